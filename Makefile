@@ -1,0 +1,131 @@
+# make            the sure command and the examples' images
+# make run        set up, then serve the chain example
+# make test       set up, then lint and run every test
+# make bench      every benchmark
+# make menuconfig, make install PREFIX=..., make clean
+
+O ?= build
+KCONFIG_CONFIG ?= .config
+PREFIX ?= /usr/local
+LISTEN ?= 127.0.0.1:8080
+# Debian's own Python, which sees the packages that scripts/setup.sh installs.
+PYTHON := /usr/bin/python3
+CC := gcc
+export KCONFIG_CONFIG
+
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+ifeq ($(MAKELEVEL),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+.DELETE_ON_ERROR:
+.PHONY: all programs examples run test lint unit e2e bench menuconfig install clean FORCE
+
+all: programs examples
+
+# Kconfig. genconfig leaves an unchanged header alone, so running it every time rebuilds nothing.
+
+$(O)/config.h: FORCE
+	@scripts/setup.sh build
+	@mkdir -p $(O)
+	@$(PYTHON) -m genconfig --header-path $@
+
+menuconfig:
+	@scripts/setup.sh build
+	$(PYTHON) -m menuconfig
+
+# Each part has its own object folder and flags, since the core is compiled into several.
+
+LLHTTP := /usr/share/llhttp
+WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
+COMMON := -std=gnu11 -O2 -g $(WARNINGS) -D_GNU_SOURCE -I$(O) -Ilib-sure -ffile-prefix-map=$(CURDIR)=.
+HOSTED := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
+HOST_INCLUDES := -Ihypervisor-agent -Izstack -isystem /usr/share/include/llhttp
+SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
+
+host_FLAGS := $(HOSTED) $(HOST_INCLUDES) -flto
+runtime_FLAGS := -ffreestanding -fpie -fvisibility=hidden -mgeneral-regs-only -fno-stack-protector \
+	-fno-asynchronous-unwind-tables -fcf-protection=none -flto
+function_FLAGS := -Ilib-sure/include -fvisibility=hidden -fstack-clash-protection -flto
+unit_FLAGS := $(HOST_INCLUDES) -Ilib-sure/include $(SANITIZE)
+
+sources = $(wildcard $(foreach folder,$1,$(folder)/*.c $(folder)/*.S))
+objects = $(patsubst %,$(O)/obj/$1/%.o,$2)
+
+define part
+$(O)/obj/$1/%.o: % Makefile | $(O)/config.h
+	@mkdir -p $$(@D)
+	@echo "  CC  $$<"
+	@$$(CC) $$(COMMON) $$($1_FLAGS) -MD -MP -c $$< -o $$@
+endef
+$(foreach name,host runtime function unit,$(eval $(call part,$(name))))
+-include $(shell find $(O)/obj -name '*.d' 2>/dev/null)
+
+link = @echo "  LD  $@"; $(CC) $(COMMON) $($1_FLAGS) $(filter %.o,$^) -o $@
+
+CORE := $(call sources,lib-sure/core lib-sure/core/sidecar)
+RUNTIME := $(CORE) $(call sources,lib-sure/runtime lib-sure/platform/vm)
+FUNCTION := $(call sources,lib-sure/function lib-sure/function/linux)
+AGENT := $(CORE) $(call sources,$(addprefix hypervisor-agent/,app cli host image node)) zstack/channel.c
+MONITOR := $(call sources,hypervisor-agent/kvm) zstack/channel.c
+GATEWAY := $(CORE) $(call sources,zstack zstack/http)
+AGENT_LIBS := -lyaml -ljansson -lcurl -lev
+
+$(O)/obj/llhttp.o: | $(O)/config.h
+	@mkdir -p $(@D)
+	@echo "  CC  llhttp"
+	@$(CC) -O2 -g $(HOSTED) $(HOST_INCLUDES) -r $(LLHTTP)/api.c $(LLHTTP)/http.c $(LLHTTP)/llhttp.c -o $@
+
+$(O)/sure: $(call objects,host,$(AGENT))
+	$(call link,host) $(AGENT_LIBS)
+
+$(O)/sure-gateway: $(call objects,host,$(GATEWAY)) $(O)/obj/llhttp.o
+	$(call link,host) -lev
+
+# Static, because it starts once per instance.
+$(O)/sure-kvm: $(call objects,host,$(MONITOR))
+	$(call link,host) -static-pie
+
+$(O)/obj/runtime.ld: lib-sure/platform/vm/runtime.lds lib-sure/abi/guest.h | $(O)/config.h
+	@mkdir -p $(@D)
+	@$(CC) -E -P -x assembler-with-cpp -I$(O) -Ilib-sure $< -o $@
+
+$(O)/runtime.elf: $(call objects,runtime,$(RUNTIME)) $(O)/obj/runtime.ld
+	$(call link,runtime) -nostdlib -static -no-pie -Wl,--build-id=none -T $(O)/obj/runtime.ld
+
+# One object whose inner names are local, so that they cannot clash with a function's own.
+$(O)/obj/libsure.o: $(call objects,function,$(FUNCTION))
+	$(call link,function) -r -flinker-output=nolto-rel
+	@objcopy --localize-hidden $@
+
+$(O)/libsure.a: $(O)/obj/libsure.o
+	@$(AR) rcs $@ $<
+
+$(O)/include/sure.h: lib-sure/include/sure.h
+	@install -D -m 644 $< $@
+
+PROGRAMS := sure sure-gateway sure-kvm
+SUPPORT := runtime.elf libsure.a include/sure.h
+programs: $(addprefix $(O)/,$(PROGRAMS) $(SUPPORT))
+
+EXAMPLES := $(patsubst unikraft-apps/%/sure.yaml,images/%/.built,$(wildcard unikraft-apps/*/sure.yaml))
+examples: $(EXAMPLES)
+
+.SECONDEXPANSION:
+images/%/.built: $$(wildcard unikraft-apps/%/*) $(addprefix $(O)/,sure $(SUPPORT))
+	@$(O)/sure build unikraft-apps/$* --out $(@D)
+	@touch $@
+
+run: all
+	$(O)/sure up unikraft-apps/chain --listen $(LISTEN) --state $(O)/state
+
+# sure finds its parts beside its own file, so bin/ holds only a link.
+install: programs
+	for f in $(PROGRAMS); do install -D $(O)/$$f "$(DESTDIR)$(PREFIX)/lib/sure/$$f" || exit; done
+	for f in $(SUPPORT); do install -D -m 644 $(O)/$$f "$(DESTDIR)$(PREFIX)/lib/sure/$$f" || exit; done
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	ln -sf ../lib/sure/sure "$(DESTDIR)$(PREFIX)/bin/sure"
+
+clean:
+	rm -rf $(O) images/*/
+
+include tests/tests.mk

@@ -1,0 +1,28 @@
+/* An application as its manifest describes it. Every value here has been checked. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct app_function {
+    char *name;
+    char **sources; /* relative to the app's folder, and inside it */
+    size_t source_count;
+    char *route;   /* "/" or "/a/b", with no trailing slash; NULL for an internal function */
+    size_t *calls; /* indexes into the app's functions */
+    size_t call_count;
+    char **env; /* "NAME=value" */
+    size_t env_count;
+    uint64_t timeout; /* nanoseconds */
+    uint64_t memory;  /* bytes */
+    uint64_t max_body;
+    uint32_t concurrency;
+    char *image; /* the path of its image, once built */
+};
+
+struct app {
+    char *name;
+    char *folder;
+    struct app_function *functions;
+    size_t function_count;
+};

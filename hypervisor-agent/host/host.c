@@ -1,0 +1,45 @@
+#include "host/host.h"
+
+#include <err.h>
+#include <libgen.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+void *host_calloc(size_t count, size_t size)
+{
+    void *memory = calloc(count ? count : 1, size);
+    if (!memory)
+        errx(1, "out of memory");
+    return memory;
+}
+
+char *host_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text;
+    int length = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (length < 0)
+        errx(1, "out of memory");
+    return text;
+}
+
+char *host_support_file(const char *name)
+{
+    char *self = realpath("/proc/self/exe", NULL);
+    if (!self)
+        err(1, "cannot find the folder that sure is installed in");
+    char *path = host_format("%s/%s", dirname(self), name);
+    free(self);
+    return path;
+}
+
+struct sockaddr_un host_socket_address(int folder, const char *name)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", folder, name);
+    return address;
+}

@@ -1,0 +1,15 @@
+/* Small services of the host that the command line and the agent both use. */
+#pragma once
+
+#include <stddef.h>
+#include <sys/un.h>
+
+/* These end the process when memory runs out: their sizes never come from a client or a guest. */
+void *host_calloc(size_t count, size_t size);
+char *host_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* The path of a file installed beside the running `sure`, such as "libsure.a". Caller frees. */
+char *host_support_file(const char *name);
+
+/* The address of a socket in an open folder, however long the folder's own path is. */
+struct sockaddr_un host_socket_address(int folder, const char *name);

@@ -1,0 +1,33 @@
+/* A node: the agent, its gateway and its VMs. This is all that the command line sees of it. */
+#pragma once
+
+#include "app/app.h"
+
+#include <stdbool.h>
+
+/*
+ * Sockets in the state folder, for the node's owner alone.
+ *
+ * Control: a stream. The client writes one JSON object, such as {"command": "ps"}, and shuts down
+ * its side. The node answers {"result": ...} or {"error": "text"}, and closes.
+ *
+ * Invoke: HTTP, served by the gateway. "Host: FUNCTION.APP" reaches any function, routed or not.
+ */
+#define NODE_CONTROL_SOCKET "control.sock"
+#define NODE_INVOKE_SOCKET "invoke.sock"
+
+struct node_options {
+    int state;               /* the state folder, open, and locked by the caller */
+    const char *listen_host; /* a name or an address; IPv6 without brackets */
+    const char *listen_port;
+    const char *vmm;    /* as typed; node_check says whether this build has it */
+    const char *gate;   /* likewise */
+    const char *domain; /* NULL: each app is its own */
+    bool trusted;
+};
+
+/* Whether this machine can run such a node. If not, says why on standard error. */
+bool node_check(const struct node_options *options);
+
+/* Serves built apps until SIGINT, SIGTERM or SIGHUP. Returns the process's exit status. */
+int node_run(const struct node_options *options, const struct app *apps, size_t app_count);

@@ -1,0 +1,23 @@
+/* Every limit that more than one layer relies on. Kconfig holds the ones that a build may tune. */
+#pragma once
+
+#include "config.h"
+
+#define SURE_KIB 1024UL
+#define SURE_MIB (1024 * SURE_KIB)
+#define SURE_GIB (1024 * SURE_MIB)
+#define SURE_US 1000UL /* in nanoseconds, like every time and duration */
+#define SURE_MS (1000 * SURE_US)
+#define SURE_SECOND (1000 * SURE_MS)
+
+#define SURE_MAX_BODY (256 * SURE_MIB)
+#define SURE_MAX_HEAD (32 * SURE_KIB) /* a message's fields, as abi/head.h lays them out */
+#define SURE_MAX_NAME 63              /* of an app, function or domain: one DNS label */
+#define SURE_MAX_ROUTE 1023
+#define SURE_MAX_FUNCTIONS 256 /* in one app */
+#define SURE_MAX_CONCURRENCY 4096
+#define SURE_MAX_ENV (128 * SURE_KIB) /* all NAME=value strings, each with its NUL and a pointer */
+#define SURE_MIN_MEMORY (4 * SURE_MIB)
+#define SURE_MAX_MEMORY (16 * SURE_GIB)
+#define SURE_MIN_TIMEOUT SURE_MS
+#define SURE_MAX_TIMEOUT (24 * SURE_SECOND * 3600)

@@ -1,0 +1,36 @@
+# The tests and benchmarks. Included by the top Makefile.
+
+test:
+	@scripts/setup.sh build test
+	@$(MAKE) all
+	@$(MAKE) lint
+	@$(MAKE) unit
+	@$(MAKE) e2e
+
+lint: $(O)/config.h
+	@scripts/lint.sh $(O)
+
+# A unit test links against an archive, so it gets only the files that it needs, and may stand in
+# for one of them.
+UNIT_SOURCES := $(filter-out %/main.c,$(sort $(AGENT) $(GATEWAY)))
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(O)/unit/%,$(wildcard tests/unit/test_*.c))
+.SECONDARY: $(call objects,unit,$(wildcard tests/unit/test_*.c))
+
+$(O)/obj/unit.a: $(call objects,unit,$(UNIT_SOURCES)) $(O)/obj/llhttp.o
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(O)/unit/%: $(O)/obj/unit/tests/unit/%.c.o $(O)/obj/unit.a
+	@mkdir -p $(@D)
+	$(call link,unit) $(O)/obj/unit.a $(AGENT_LIBS) -lcmocka
+
+unit: $(UNIT_TESTS)
+	@for test in $^; do $$test || exit; done
+
+# The second build never copies a body.
+e2e: programs
+	@$(MAKE) O=$(O)/no-copy KCONFIG_CONFIG=tests/no-copy.config programs
+	SURE_BUILD=$(O) $(PYTHON) -m pytest
+
+bench:
+	@for script in scripts/bench-*.sh; do $$script || exit; done

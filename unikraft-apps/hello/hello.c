@@ -1,0 +1,7 @@
+#include <sure.h>
+
+sure_msg *sure_handle(sure_msg *request)
+{
+    const char *name = sure_query(request, "name");
+    return sure_printf("Hello, %s!\n", name ? name : "world");
+}

@@ -1,0 +1,5 @@
+app: hello
+functions:
+  hello:
+    source: [hello.c]
+    route: /

@@ -1,0 +1,61 @@
+/*
+ * One request to a function and its reply: where a protocol (HTTP) meets the data plane. A protocol
+ * sees no ring and no pool. All of it runs on the gateway's one event loop.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+/* A deployed function. It lasts as long as the gateway. */
+struct service;
+
+size_t service_max_body(const struct service *service);
+
+/* Bytes that the gateway owns: on its heap while few, else in a service's pool. Zeroed is empty. */
+struct body {
+    char *data;
+    size_t size, capacity;
+    struct sure_pool *pool; /* NULL while on the heap */
+};
+
+/*
+ * Makes room for `more` bytes after the first `size`, which it keeps. `limit` is the most that the
+ * body can come to: its declared length, or else max_body. Returns 0, or -EBUSY without memory.
+ */
+int body_reserve(struct body *body, struct service *service, size_t more, size_t limit);
+void body_free(struct body *body);
+
+struct reply {
+    int status;       /* the function's, 200 to 599; or -errno when the platform failed the call */
+    const char *head; /* see abi/head.h. A private copy, but its bytes are the function's choice */
+    size_t head_size;
+    const char *data; /* the body. A guest may still change it: read each byte once */
+    size_t size;
+    /*
+     * `head` and `data` last for the callback only. But a large body is in `pages`, and the
+     * callback may keep it: copy the struct, zero this one, and call body_free later.
+     */
+    struct body pages;
+};
+
+struct exchange {
+    /* The protocol sets these, and leaves them alone until `done` runs or it abandons. */
+    struct service *service;
+    const char *head; /* at most SURE_MAX_HEAD */
+    size_t head_size;
+    struct body body; /* exchange_start takes it over; it is empty again afterwards */
+    void (*done)(struct exchange *exchange, struct reply *reply);
+
+    /* The data plane's own. */
+    TAILQ_ENTRY(exchange) waiting;
+    uint64_t deadline;
+    struct sure_call *call;
+};
+
+/* `done` runs once, later, never from inside this call. It may start or free the exchange. */
+void exchange_start(struct exchange *exchange);
+/* Forgets a started exchange whose client has gone. `done` will not run. */
+void exchange_abandon(struct exchange *exchange);

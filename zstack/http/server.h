@@ -1,0 +1,15 @@
+/* HTTP/1.1 on kernel sockets, on the default libev loop. */
+#pragma once
+
+#include "routes.h"
+
+/* Marks a response as the platform's own. A function cannot send it. */
+#define HTTP_ERROR_HEADER "Sure-Error"
+
+enum http_audience {
+    HTTP_PUBLIC, /* routed by routes_match */
+    HTTP_OWNER,  /* routed by routes_by_name */
+};
+
+/* Accepts from a listening, non-blocking socket for as long as the gateway runs. 0 or -errno. */
+int http_serve(int listener, enum http_audience audience);
