@@ -1,0 +1,114 @@
+"""Runs a real node for a test or a benchmark, the way a user would."""
+
+from __future__ import annotations
+
+import http.client
+import json
+import os
+import select
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("SURE_BUILD", "build")
+PATIENCE = 60  # seconds; only a hang should ever reach it
+
+
+@dataclass
+class Response:
+    status: int
+    headers: http.client.HTTPMessage
+    body: bytes
+
+    @property
+    def text(self) -> str:
+        return self.body.decode()
+
+
+class Node:
+    """`sure up` on a free loopback port with a state folder of its own. Use it in `with`."""
+
+    def __init__(
+        self, *apps: Path, options: Sequence[str] = (), sure: Path = BUILD / "sure"
+    ) -> None:
+        self.sure = sure
+        self._scratch = tempfile.TemporaryDirectory(prefix="sure-")
+        self.state = Path(self._scratch.name) / "state"
+        self._log = Path(self._scratch.name) / "log"
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(
+                [sure, "up", *apps, "--state", self.state, "--listen", "127.0.0.1:0", *options],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                start_new_session=True,
+            )
+        assert self.process.stdout
+        spoke = select.select([self.process.stdout], [], [], PATIENCE)[0]
+        line = self.process.stdout.readline().decode() if spoke else ""
+        if not line.startswith("ready "):
+            complaint = self.log
+            self.close()
+            raise RuntimeError(f"the node did not start:\n{complaint}")
+        self.url = line.split()[1]
+        self.port = urlsplit(self.url).port or 0
+
+    @property
+    def log(self) -> str:
+        """All that the node has written to standard error."""
+        return self._log.read_text(errors="replace")
+
+    def request(
+        self,
+        path: str = "/",
+        body: bytes | None = None,
+        *,
+        app: str | None = None,
+        method: str | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Response:
+        """One request on a connection of its own."""
+        host = {"Host": f"{app}.localhost"} if app else {}
+        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        try:
+            verb = method or ("GET" if body is None else "POST")
+            connection.request(verb, path, body, {**host, **(headers or {})})
+            reply = connection.getresponse()
+            return Response(reply.status, reply.headers, reply.read())
+        finally:
+            connection.close()
+
+    def command(self, *words: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+        """Runs a `sure` command against this node."""
+        return subprocess.run(
+            [self.sure, *words, "--state", self.state],
+            input=stdin,
+            capture_output=True,
+            timeout=PATIENCE,
+        )
+
+    def ps(self) -> list[dict[str, Any]]:
+        result = self.command("ps", "--json")
+        result.check_returncode()
+        rows: list[dict[str, Any]] = json.loads(result.stdout)
+        return rows
+
+    def close(self) -> None:
+        self.process.send_signal(signal.SIGINT)
+        try:
+            self.process.communicate(timeout=PATIENCE)
+        finally:
+            self.process.kill()
+            self._scratch.cleanup()
+
+    def __enter__(self) -> Node:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
