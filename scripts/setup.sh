@@ -1,1 +1,93 @@
-#!/bin/sh
+#!/bin/bash
+# Installs what is missing from each group: build, test, bench.
+# Every `make` runs this, so it looks for one file of each package instead of asking dpkg.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+readonly RUFF_VERSION=0.6.9
+readonly VENV=build/venv
+declare -A missing=()
+wants_ruff=false
+
+fail() {
+    echo "setup.sh: $*" >&2
+    exit 1
+}
+
+exists() {
+    compgen -G "$1" >/dev/null
+}
+
+# need PACKAGE PATTERN
+need() {
+    exists "$2" || missing[$1]=1
+}
+
+need_build() {
+    need make /usr/bin/make
+    need gcc /usr/bin/gcc
+    need libc6-dev /usr/include/stdio.h
+    need binutils /usr/bin/objcopy
+    need python3-kconfiglib /usr/lib/python3/dist-packages/kconfiglib.py
+    need node-llhttp /usr/share/llhttp/llhttp.c
+    need libyaml-dev /usr/include/yaml.h
+    need libjansson-dev /usr/include/jansson.h
+    need libcurl4-openssl-dev '/usr/include/*/curl/curl.h' # any TLS flavour will do
+    need libev-dev /usr/include/ev.h
+}
+
+need_bench() {
+    need nginx-light /usr/sbin/nginx
+    need wrk /usr/bin/wrk
+}
+
+need_test() {
+    need clang-format /usr/bin/clang-format
+    need clang-tidy /usr/bin/clang-tidy
+    need shellcheck /usr/bin/shellcheck
+    need mypy /usr/bin/mypy
+    need python3-pytest /usr/lib/python3/dist-packages/pytest
+    need libcmocka-dev /usr/include/cmocka.h
+    need curl /usr/bin/curl
+    need python3-venv '/usr/lib/python3.*/ensurepip/__init__.py'
+    need_bench
+    wants_ruff=true
+}
+
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+install_packages() {
+    command -v apt-get >/dev/null || fail "no apt-get here; install your system's version of: $*"
+    ((EUID == 0)) || command -v sudo >/dev/null || fail "no sudo here; as root, install: $*"
+    echo "Installing $*"
+    as_root apt-get update -qq
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@"
+}
+
+# Debian starts nginx on port 80, now and at every boot. The benchmarks start their own.
+disable_nginx_service() {
+    as_root invoke-rc.d nginx stop
+    as_root update-rc.d nginx disable
+}
+
+install_ruff() {
+    echo "Installing ruff $RUFF_VERSION in $VENV"
+    /usr/bin/python3 -m venv "$VENV"
+    "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check "ruff==$RUFF_VERSION"
+}
+
+(($#)) || fail "name one or more groups: build, test, bench"
+for group; do
+    declare -F "need_$group" >/dev/null || fail "no group '$group'; choose build, test or bench"
+    "need_$group"
+done
+
+# Standard output belongs to the caller, which may be printing JSON.
+exec >&2
+if ((${#missing[@]})); then install_packages "${!missing[@]}"; fi
+if [[ -v missing[nginx-light] ]]; then disable_nginx_service; fi
+if $wants_ruff && ! exists "$VENV/lib/*/site-packages/ruff-$RUFF_VERSION.dist-info"; then
+    install_ruff
+fi
