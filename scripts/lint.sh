@@ -1,0 +1,75 @@
+#!/bin/bash
+# lint.sh BUILD_DIR: every formatter and linter. All of them run, even after one has failed.
+# BUILD_DIR holds config.h. `make lint` is the usual way here.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit
+
+readonly BUILD=${1:?usage: lint.sh BUILD_DIR}
+readonly FOLDERS=(hypervisor-agent lib-sure scripts tests unikraft-apps zstack)
+readonly RUFF=build/venv/bin/ruff
+
+files() {
+    find "${FOLDERS[@]}" -type f -name "$1" | sort
+}
+
+# The part of the Makefile whose flags suit a file.
+part_of() {
+    case $1 in
+    hypervisor-agent/* | zstack/*) echo host ;;
+    tests/unit/*) echo unit ;;
+    lib-sure/core/* | lib-sure/runtime/* | lib-sure/platform/*) echo runtime ;;
+    *) echo function ;;
+    esac
+}
+
+flags_of() {
+    # shellcheck disable=SC2016 # make expands these
+    env -u MAKEFLAGS make --silent O="$BUILD" --eval='flags-%: ; @echo $(COMMON) $($*_FLAGS)' "flags-$1"
+}
+
+# One line of arguments for each file. Warnings are gcc's job, and fortified calls hide the real
+# ones from the analyzer.
+tidy_jobs() {
+    local -A flags
+    local file part
+    files '*.c' | while read -r file; do
+        part=$(part_of "$file")
+        echo "$file -- ${flags[$part]:=$(flags_of "$part")} -w -U_FORTIFY_SOURCE"
+    done
+}
+
+check_c_format() {
+    files '*.[ch]' | xargs clang-format --dry-run --Werror
+}
+
+check_c() {
+    # Without carets, clang-tidy does not count aloud the warnings that it hid.
+    tidy_jobs | xargs -L 1 -P "$(nproc)" clang-tidy --quiet --extra-arg=-fno-caret-diagnostics
+}
+
+check_shell() {
+    files '*.sh' | xargs shellcheck .ci/run
+}
+
+check_python_format() {
+    "$RUFF" format --quiet --check --diff "${FOLDERS[@]}"
+}
+
+check_python() {
+    "$RUFF" check --quiet "${FOLDERS[@]}"
+}
+
+check_python_types() {
+    /usr/bin/python3 -m mypy --no-error-summary scripts
+}
+
+scripts/setup.sh test || exit
+failed=()
+for check in c_format c shell python_format python python_types; do
+    echo "  LINT  ${check//_/ }"
+    "check_$check" || failed+=("${check//_/ }")
+done
+if ((${#failed[@]})); then
+    printf 'lint.sh: failed: %s\n' "${failed[@]}" >&2
+    exit 1
+fi
