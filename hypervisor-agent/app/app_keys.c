@@ -1,0 +1,53 @@
+/* The top-level keys of a manifest. */
+#include "abi/bounds.h"
+#include "app/schema.h"
+#include "host/host.h"
+
+static const struct app_function defaults = {
+    .timeout = 30 * SURE_SECOND,
+    .memory = 128 * SURE_MIB,
+    .max_body = 32 * SURE_MIB,
+    .concurrency = 128,
+};
+
+static bool read_app(struct reader *reader, yaml_node_t *value)
+{
+    return schema_read_name(reader, value, &name_of_app, &reader->app->name);
+}
+
+static bool read_functions(struct reader *reader, yaml_node_t *functions)
+{
+    struct document *document = &reader->document;
+    struct app *app = reader->app;
+    if (document_count(functions) > SURE_MAX_FUNCTIONS)
+        return document_fail(document, document_key(document, functions, SURE_MAX_FUNCTIONS),
+                             "an app has at most %d functions; split this one", SURE_MAX_FUNCTIONS);
+    app->function_count = document_count(functions);
+    app->functions = host_calloc(app->function_count, sizeof *app->functions);
+
+    /* All the names first, since a function may call a later one. */
+    for (size_t i = 0; i < app->function_count; i++) {
+        app->functions[i] = defaults;
+        if (!schema_read_name(reader, document_key(document, functions, i), &name_of_function,
+                              &app->functions[i].name))
+            return false;
+    }
+    for (size_t i = 0; i < app->function_count; i++) {
+        reader->function = &app->functions[i];
+        if (!schema_read(reader, &schema_of_function, document_key(document, functions, i),
+                         document_value(document, functions, i)))
+            return false;
+    }
+    return true;
+}
+
+static const struct schema_key keys[] = {
+    {"app", read_app, SCHEMA_TEXT, .example = "shop", .required = true},
+    {"functions", read_functions, SCHEMA_MAPPING, .example = "{hello: {source: [hello.c]}}",
+     .required = true},
+    {.name = "export"},
+    {.name = "hosts"},
+    {0},
+};
+
+const struct schema schema_of_app = {"the app", keys, &schema_of_function};

@@ -1,0 +1,12 @@
+/* Compiles an app's functions into images. */
+#pragma once
+
+#include "app/app.h"
+
+#include <stdbool.h>
+
+/*
+ * Writes FOLDER/FUNCTION.img and sets `image`, for all the functions or, if one does not compile,
+ * for none. Creates the folder. Says why on standard error, after what the compiler said.
+ */
+bool build_app(struct app *app, const char *folder);

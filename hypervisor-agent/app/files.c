@@ -1,0 +1,61 @@
+#include "app/files.h"
+
+#include "host/host.h"
+
+#include <errno.h>
+#include <ftw.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define OPEN_FOLDERS 8
+
+int files_read(int fd, size_t limit, char **data, size_t *size)
+{
+    /* Pages that are never written cost nothing, so there is no need to grow. */
+    char *buffer = host_calloc(limit + 1, 1);
+    size_t filled = 0;
+    ssize_t got;
+    while ((got = read(fd, buffer + filled, limit + 1 - filled)) > 0)
+        filled += got;
+    int error = got < 0 ? -errno : filled > limit ? -EFBIG : 0;
+    if (error) {
+        free(buffer);
+        return error;
+    }
+    *data = buffer;
+    *size = filled;
+    return 0;
+}
+
+static int make_one_folder(const char *path, mode_t mode)
+{
+    return mkdir(path, mode) && errno != EEXIST ? -errno : 0;
+}
+
+int files_make_folder(const char *path, mode_t mode)
+{
+    int error = make_one_folder(path, mode);
+    if (error != -ENOENT)
+        return error;
+    char *copy = host_format("%s", path);
+    const char *parent = dirname(copy);
+    if (strcmp(parent, path))
+        error = files_make_folder(parent, mode);
+    free(copy);
+    return error ? error : make_one_folder(path, mode);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+{
+    (void)status, (void)type, (void)walk;
+    return remove(path);
+}
+
+int files_remove_folder(const char *path)
+{
+    return nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) ? -errno : 0;
+}

@@ -1,0 +1,260 @@
+/* The keys of one function in a manifest. */
+#include "abi/bounds.h"
+#include "app/quantity.h"
+#include "app/schema.h"
+#include "app/text.h"
+#include "host/host.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static bool is_inside(const char *folder, const char *path)
+{
+    size_t length = strcmp(folder, "/") ? strlen(folder) : 0;
+    return !strncmp(folder, path, length) && (path[length] == '/' || !path[length]);
+}
+
+/* Every path in a manifest goes through here. */
+static bool check_path(struct reader *reader, const yaml_node_t *node, struct stat *status)
+{
+    const char *path = document_text(node);
+    if (path[0] == '/' || text_has_control(path))
+        return document_fail(&reader->document, node,
+                             TEXT_QUOTED " is not a plain relative path; write one like src/main.c",
+                             path);
+    char resolved[PATH_MAX];
+    char *joined = host_format("%s/%s", reader->app->folder, path);
+    int error = !realpath(joined, resolved) || stat(resolved, status) ? errno : 0;
+    free(joined);
+    if (error)
+        return document_fail(&reader->document, node,
+                             "cannot find " TEXT_QUOTED ": %s; give its path from the app's folder",
+                             path, strerror(error));
+    if (!is_inside(reader->app->folder, resolved))
+        return document_fail(&reader->document, node,
+                             TEXT_QUOTED " leads outside the app's folder; copy it into the folder",
+                             path);
+    return true;
+}
+
+static bool check_source(struct reader *reader, const yaml_node_t *node)
+{
+    struct stat status;
+    if (!check_path(reader, node, &status))
+        return false;
+    const char *path = document_text(node), *ending = strrchr(path, '.');
+    if (!S_ISREG(status.st_mode))
+        return document_fail(&reader->document, node,
+                             TEXT_QUOTED " is not a file; list each source file", path);
+    if (!ending || (strcmp(ending, ".c") && strcmp(ending, ".S")))
+        return document_fail(&reader->document, node,
+                             "a source like " TEXT_QUOTED " is not supported yet; list only .c and "
+                             ".S files (headers need no entry)",
+                             path);
+    return true;
+}
+
+static bool read_source(struct reader *reader, yaml_node_t *list)
+{
+    struct app_function *function = reader->function;
+    function->sources = host_calloc(document_count(list), sizeof *function->sources);
+    for (size_t i = 0; i < document_count(list); i++) {
+        const yaml_node_t *item = document_item(&reader->document, list, i);
+        if (!check_source(reader, item))
+            return false;
+        function->sources[function->source_count++] = host_format("%s", document_text(item));
+    }
+    return true;
+}
+
+static bool has_dot_or_empty_segment(const char *route)
+{
+    for (const char *slash = route; slash; slash = strchr(slash + 1, '/')) {
+        size_t length = strcspn(slash + 1, "/");
+        if (slash[1] && length <= 2 && strspn(slash + 1, ".") == length)
+            return true;
+    }
+    return false;
+}
+
+static bool has_percent_escape(const char *route)
+{
+    for (const char *at = route; (at = strchr(at, '%')); at++)
+        if (isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]))
+            return true;
+    return false;
+}
+
+/* Routes that would never match what their author had in mind. */
+static const char *route_problem(const char *route)
+{
+    if (route[0] != '/')
+        return "is not a path; start it with '/'";
+    if (strlen(route) > SURE_MAX_ROUTE)
+        return "is too long; shorten it";
+    if (text_has_control(route))
+        return "holds a control character; remove it";
+    if (strpbrk(route, "?#"))
+        return "has a query or a fragment; write only the path";
+    if (strpbrk(route, "*{}<>") || strstr(route, "/:"))
+        return "is a pattern; write only the prefix, which gets every path below it";
+    if (has_dot_or_empty_segment(route))
+        return "has an empty, '.' or '..' segment; remove it";
+    if (has_percent_escape(route))
+        return "has a % escape, but paths are matched decoded; write the character itself";
+    return NULL;
+}
+
+static bool read_route(struct reader *reader, yaml_node_t *value)
+{
+    const char *text = document_text(value), *problem = route_problem(text);
+    if (problem)
+        return document_fail(&reader->document, value, "the route " TEXT_QUOTED " %s", text,
+                             problem);
+    int length = strlen(text);
+    if (length > 1 && text[length - 1] == '/')
+        length--;
+    const char *route = reader->function->route = host_format("%.*s", length, text);
+
+    for (struct app_function *other = reader->app->functions; other < reader->function; other++)
+        if (other->route && !strcmp(other->route, route))
+            return document_fail(&reader->document, value,
+                                 "the route " TEXT_QUOTED " is taken by '%s'; choose another",
+                                 route, other->name);
+    return true;
+}
+
+static bool read_callee(struct reader *reader, const yaml_node_t *node, size_t *index)
+{
+    const struct app *app = reader->app;
+    const char *name = document_text(node);
+    if (strchr(name, '/')) {
+        size_t length = strlen(app->name);
+        if (strncmp(name, app->name, length) || name[length] != '/')
+            return document_fail(&reader->document, node,
+                                 "calling another app, as in " TEXT_QUOTED
+                                 ", is not supported yet; list only this app's functions",
+                                 name);
+        name += length + 1;
+    }
+    for (*index = 0; *index < app->function_count; ++*index)
+        if (!strcmp(app->functions[*index].name, name))
+            return true;
+
+    struct text_nearest nearest = {.typed = name};
+    for (size_t i = 0; i < app->function_count; i++)
+        text_offer(&nearest, app->functions[i].name);
+    return document_fail(&reader->document, node,
+                         "this app has no function " TEXT_QUOTED "; the nearest is '%s'", name,
+                         nearest.best);
+}
+
+static bool read_calls(struct reader *reader, yaml_node_t *list)
+{
+    struct app_function *function = reader->function;
+    /* FUNCTION and APP/FUNCTION are two spellings of one callee. */
+    bool listed[SURE_MAX_FUNCTIONS] = {0};
+    function->calls = host_calloc(document_count(list), sizeof *function->calls);
+    for (size_t i = 0; i < document_count(list); i++) {
+        size_t callee = 0;
+        if (!read_callee(reader, document_item(&reader->document, list, i), &callee))
+            return false;
+        if (!listed[callee])
+            function->calls[function->call_count++] = callee;
+        listed[callee] = true;
+    }
+    return true;
+}
+
+static const char *variable_problem(const yaml_node_t *env, const char *name,
+                                    const yaml_node_t *value)
+{
+    if (!text_made_of(name, TEXT_UPPER TEXT_LOWER TEXT_DIGITS "_") || isdigit(name[0]))
+        return "is not a valid name; write NAME: VALUE, where NAME has only letters, digits and "
+               "'_', and no digit first";
+    if (!document_text(value))
+        return "needs text as its value; put the value in quotes";
+    /* YAML reads {A: hello, world} as two variables. */
+    if (env->data.mapping.style == YAML_FLOW_MAPPING_STYLE && document_is_null(value) &&
+        !*document_text(value))
+        return "has no value; quote a value that is empty or holds a comma";
+    return NULL;
+}
+
+static bool read_env(struct reader *reader, yaml_node_t *env)
+{
+    struct app_function *function = reader->function;
+    function->env = host_calloc(document_count(env), sizeof *function->env);
+    size_t size = 0;
+    for (size_t i = 0; i < document_count(env); i++) {
+        const yaml_node_t *key = document_key(&reader->document, env, i);
+        const yaml_node_t *value = document_value(&reader->document, env, i);
+        const char *name = document_text(key), *problem = variable_problem(env, name, value);
+        if (problem)
+            return document_fail(&reader->document, key, "the variable " TEXT_QUOTED " %s", name,
+                                 problem);
+        char *variable = host_format("%s=%s", name, document_text(value));
+        function->env[function->env_count++] = variable;
+        size += strlen(variable) + 1 + sizeof variable;
+        if (size > SURE_MAX_ENV)
+            return document_fail(&reader->document, key, "'env' is too large; keep it to %luKiB",
+                                 SURE_MAX_ENV / SURE_KIB);
+    }
+    return true;
+}
+
+static bool read_timeout(struct reader *reader, yaml_node_t *value)
+{
+    return quantity_read(&reader->document, value, &quantity_duration, SURE_MIN_TIMEOUT,
+                         SURE_MAX_TIMEOUT, &reader->function->timeout);
+}
+
+static bool read_memory(struct reader *reader, yaml_node_t *value)
+{
+    return quantity_read(&reader->document, value, &quantity_size, SURE_MIN_MEMORY, SURE_MAX_MEMORY,
+                         &reader->function->memory);
+}
+
+static bool read_max_body(struct reader *reader, yaml_node_t *value)
+{
+    return quantity_read(&reader->document, value, &quantity_size, 0, SURE_MAX_BODY,
+                         &reader->function->max_body);
+}
+
+static bool read_concurrency(struct reader *reader, yaml_node_t *value)
+{
+    uint64_t count;
+    if (!quantity_read(&reader->document, value, &quantity_count, 1, SURE_MAX_CONCURRENCY, &count))
+        return false;
+    reader->function->concurrency = count;
+    return true;
+}
+
+static const struct schema_key keys[] = {
+    {"source", read_source, SCHEMA_LIST, .example = "[main.c]", .required = true},
+    {"route", read_route, SCHEMA_TEXT, .example = "/api"},
+    {"calls", read_calls, SCHEMA_LIST, .example = "[price, cart]"},
+    {"env", read_env, SCHEMA_MAPPING, .example = "{GREETING: hello}"},
+    {"timeout", read_timeout, SCHEMA_TEXT, .example = "30s"},
+    {"memory", read_memory, SCHEMA_TEXT, .example = "128MiB"},
+    {"max_body", read_max_body, SCHEMA_TEXT, .example = "32MiB"},
+    {"concurrency", read_concurrency, SCHEMA_TEXT, .example = "128"},
+    {.name = "accepts"},
+    {.name = "binary"},
+    {.name = "files"},
+    {.name = "libs"},
+    {.name = "rate"},
+    {.name = "scale"},
+    {.name = "secrets"},
+    {.name = "store"},
+    {.name = "topics"},
+    {.name = "unikraft"},
+    {.name = "url"},
+    {0},
+};
+
+const struct schema schema_of_function = {"a function", keys, &schema_of_app};

@@ -1,0 +1,29 @@
+/* Runs programs side by side, one to a core, and passes each one's output on in one piece. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/types.h>
+
+struct job {
+    char **argv;
+    const char *package; /* the Debian package that has argv[0] */
+    bool failed;         /* it ran, and did not exit with 0 */
+
+    /* jobs_run's own. */
+    pid_t pid;
+    int output;
+};
+
+/*
+ * Holds back the signals that would end this process, so that the caller can clean up first.
+ * Setting the mask to `before` again lets a held one take its course.
+ */
+void jobs_hold_signals(sigset_t *before);
+
+/*
+ * Runs the jobs in `folder`, with `scratch` as their TMPDIR and their output on standard error.
+ * Starts no more after one fails, and kills them all on a held signal. Leaves no process behind.
+ */
+bool jobs_run(struct job *jobs, size_t count, const char *folder, const char *scratch);
