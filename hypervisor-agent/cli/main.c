@@ -1,0 +1,27 @@
+/* The sure command. docs/command.md is the reference. */
+#include "app/text.h"
+#include "cli/arguments.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+int main(int argc, char **argv)
+{
+    static struct arguments arguments;
+    if (!arguments_parse(&arguments, argc, argv))
+        return COMMAND_EXIT_USAGE;
+
+    int status = EXIT_SUCCESS;
+    if (command_wants_help || !arguments.command)
+        command_print_help(arguments.command);
+    else
+        status = arguments.command->run(arguments.operands);
+
+    if (fflush(stdout) || ferror(stdout)) {
+        text_complain("cannot write to standard output: %s", strerror(errno));
+        return EXIT_FAILURE;
+    }
+    return status;
+}

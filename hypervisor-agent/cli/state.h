@@ -1,0 +1,20 @@
+/* The state folder: a node's images and sockets. All that fail have said why on standard error. */
+#pragma once
+
+#include "app/app.h"
+
+#include <stdbool.h>
+
+extern const char *state_option; /* --state */
+
+/* Creates the folder and takes it for this process's node. Returns it open, or -1. */
+int state_lock(void);
+
+/* Creates the folder, and builds the app's images in it. */
+bool state_build(struct app *app);
+
+/* Opens the folder for a client of its node, and creates nothing. Returns -1 on failure. */
+int state_open(void);
+
+/* Explains an errno from connecting to one of the node's sockets. Returns false. */
+bool state_fail_to_connect(int error);
