@@ -1,0 +1,110 @@
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+#include <stdio.h>
+
+#include "routes.h"
+
+#define MANY 5000 /* more than the table has buckets */
+
+struct service {
+    char unused;
+};
+
+static struct service front, api, users, hidden, docs, many[MANY];
+
+static void nothing_matches_before_the_first_app(void **state)
+{
+    (void)state;
+    assert_null(routes_match("localhost", "/"));
+    assert_null(routes_by_name("front.shop"));
+}
+
+static int add_apps(void **state)
+{
+    (void)state;
+    return routes_add("shop", "api", "/api", &api) || routes_add("shop", "hidden", "", &hidden) ||
+           routes_add("wiki", "docs", "/docs", &docs) || routes_add("shop", "front", "/", &front) ||
+           routes_add("shop", "users", "/api/users", &users);
+}
+
+static void the_longest_route_wins_by_whole_segments(void **state)
+{
+    (void)state;
+    assert_ptr_equal(routes_match("", "/"), &front);
+    assert_ptr_equal(routes_match("", "/api"), &api);
+    assert_ptr_equal(routes_match("", "/api/"), &api);
+    assert_ptr_equal(routes_match("", "/apiary"), &front);
+    assert_ptr_equal(routes_match("", "/API"), &front);
+    assert_ptr_equal(routes_match("", "/api/users/7"), &users);
+    assert_ptr_equal(routes_match("", "/api/users7"), &api);
+    assert_ptr_equal(routes_match("", "/hidden"), &front);
+}
+
+static void a_host_picks_its_app(void **state)
+{
+    (void)state;
+    assert_ptr_equal(routes_match("wiki.localhost", "/docs"), &docs);
+    assert_ptr_equal(routes_match("WiKi.LocalHost:8080", "/docs"), &docs);
+    assert_ptr_equal(routes_match("wiki.localhost.", "/docs"), &docs);
+    assert_ptr_equal(routes_match("wiki.localhost.:80", "/docs"), &docs);
+    assert_null(routes_match("wiki.localhost", "/api"));
+}
+
+static void every_other_host_goes_to_the_first_app(void **state)
+{
+    (void)state;
+    const char *hosts[] = {"",
+                           ".",
+                           ":80",
+                           "wiki",
+                           "localhost",
+                           ".localhost",
+                           "wik.localhost",
+                           "wikis.localhost",
+                           "docs.wiki.localhost",
+                           "wiki.localhost.example",
+                           "[::1]:80"};
+    for (size_t i = 0; i < sizeof(hosts) / sizeof(*hosts); i++)
+        assert_ptr_equal(routes_match(hosts[i], "/docs"), &front);
+}
+
+static void the_owner_reaches_any_function_by_name(void **state)
+{
+    (void)state;
+    assert_ptr_equal(routes_by_name("hidden.shop"), &hidden);
+    assert_ptr_equal(routes_by_name("docs.wiki:80"), &docs);
+    const char *unknown[] = {"", ".", "shop", ".shop", "hidden.", "hid.shop", "docs.shop"};
+    for (size_t i = 0; i < sizeof(unknown) / sizeof(*unknown); i++)
+        assert_null(routes_by_name(unknown[i]));
+}
+
+static void many_apps_stay_apart(void **state)
+{
+    (void)state;
+    char name[32];
+    for (int i = 0; i < MANY; i++) {
+        snprintf(name, sizeof(name), "app%d", i);
+        assert_int_equal(routes_add(name, "main", "/", &many[i]), 0);
+    }
+    for (int i = 0; i < MANY; i++) {
+        snprintf(name, sizeof(name), "app%d.localhost", i);
+        assert_ptr_equal(routes_match(name, "/"), &many[i]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(nothing_matches_before_the_first_app),
+        cmocka_unit_test_setup(the_longest_route_wins_by_whole_segments, add_apps),
+        cmocka_unit_test(a_host_picks_its_app),
+        cmocka_unit_test(every_other_host_goes_to_the_first_app),
+        cmocka_unit_test(the_owner_reaches_any_function_by_name),
+        cmocka_unit_test(many_apps_stay_apart),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,48 @@
+/* Reads one request from a stream of bytes into an exchange that is ready to start. */
+#pragma once
+
+#include <llhttp.h>
+
+#include "exchange.h"
+#include "http/request_head.h"
+#include "http/response.h"
+#include "http/server.h"
+
+enum http_stage {
+    HTTP_STAGE_BLANK, /* nothing yet but empty lines */
+    HTTP_STAGE_REQUEST_LINE,
+    HTTP_STAGE_HEADERS,
+    HTTP_STAGE_BODY,
+    HTTP_STAGE_COMPLETE,
+};
+
+struct http_request {
+    struct exchange exchange; /* first; all but `done` is filled in here */
+    void *owner;
+    enum http_stage stage;
+    enum http_failure failure; /* once set, it is the answer, and nothing more may be fed */
+    struct http_manner manner;
+    bool awaits_continue;
+
+    /* The reader's own. */
+    enum http_audience audience;
+    llhttp_t parser;
+    int previous;           /* byte of framing, which is all that is not payload */
+    size_t framing_allowed; /* bytes */
+    size_t payload_left;    /* of the declared body, or of this chunk */
+    size_t body_limit;
+    struct request_head head; /* last, so that a short one leaves most of its pages untouched */
+};
+
+/* NULL without memory. */
+struct http_request *http_request_new(enum http_audience audience, void *owner);
+void http_request_free(struct http_request *request);
+
+/* Returns how much it took: everything, unless the request is now complete or has failed. */
+size_t http_request_feed(struct http_request *request, const char *data, size_t size);
+
+/*
+ * Where the next bytes of a large body belong. Those that are read to there and fed from there are
+ * not copied. Returns NULL, and leaves *size alone, when there is no such place.
+ */
+char *http_request_room(struct http_request *request, size_t *size);

@@ -1,0 +1,22 @@
+/* Turns a function's reply, or a failure, into the bytes of a response. */
+#pragma once
+
+#include "exchange.h"
+#include "http/failure.h"
+
+/* What a request asks of its response. */
+struct http_manner {
+    bool head_only, version_1_0, keep_alive;
+};
+
+struct http_response {
+    const char *head; /* lasts until the next response is made */
+    size_t head_size;
+    const char *body;
+    size_t body_size;
+    struct body *pages; /* the reply's, if they hold `body` */
+};
+
+struct http_response http_response_to_reply(struct reply *reply, struct http_manner manner);
+struct http_response http_response_to_failure(enum http_failure failure, struct http_manner manner);
+struct http_response http_response_continue(void);

@@ -1,0 +1,270 @@
+/*
+ * A connection's life: read a request, wait for its function, write the response, and again. Each
+ * event records what happened and ends in proceed(), which alone decides what to wait for next.
+ */
+#include "http/server.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "http/output.h"
+#include "http/request.h"
+#include "http/timeout.h"
+
+#define READ_SIZE (64 * SURE_KIB) /* and so the most that a backlog holds */
+#define PROGRESS (4 * SURE_KIB)   /* of a body, to count as not stalled */
+
+/* What a client sent ahead of its turn. */
+struct backlog {
+    size_t taken, size;
+    char data[];
+};
+
+/* An idle one holds nothing else. */
+struct connection {
+    struct socket socket; /* first */
+    struct timeout timeout;
+    struct http_request *request;
+    struct http_output *output;
+    struct backlog *backlog;
+    size_t progress;
+    enum http_audience audience;
+    bool calling; /* the request's exchange has started */
+    bool closing; /* the last response has been made */
+    bool broken;
+};
+
+static void on_timeout(struct timeout *timeout);
+static void on_reply(struct exchange *exchange, struct reply *reply);
+
+static struct timeout_queue idle = {.seconds = 75, .expired = on_timeout};
+static struct timeout_queue slow_head = {.seconds = 30, .expired = on_timeout};
+static struct timeout_queue stalled = {.seconds = 60, .expired = on_timeout};
+static struct timeout_queue lingering = {.seconds = 30, .expired = on_timeout};
+
+static void destroy(struct connection *connection)
+{
+    if (connection->calling)
+        exchange_abandon(&connection->request->exchange);
+    if (connection->request)
+        http_request_free(connection->request);
+    http_output_free(connection->output);
+    free(connection->backlog);
+    timeout_clear(&connection->timeout);
+    socket_close(&connection->socket);
+    free(connection);
+}
+
+static void send_response(struct connection *connection, struct http_response response)
+{
+    timeout_clear(&connection->timeout);
+    if (http_output_send(&connection->output, &connection->socket, &response))
+        connection->broken = true;
+}
+
+static void answer(struct connection *connection, struct http_response response)
+{
+    send_response(connection, response);
+    connection->closing = !connection->request->manner.keep_alive;
+    http_request_free(connection->request);
+    connection->request = NULL;
+}
+
+static bool is_mid_request(const struct connection *connection)
+{
+    return connection->request && connection->request->stage != HTTP_STAGE_BLANK;
+}
+
+/* No more will be read. A client that has begun a request is told why. */
+static void give_up(struct connection *connection, enum http_failure failure)
+{
+    if (is_mid_request(connection) && !connection->output) {
+        connection->request->manner.keep_alive = false;
+        answer(connection, http_response_to_failure(failure, connection->request->manner));
+    } else {
+        connection->broken = true;
+    }
+}
+
+static bool takes_input(const struct connection *connection)
+{
+    return !connection->calling && !connection->output && !connection->closing &&
+           !connection->broken;
+}
+
+/* Returns how much it took. */
+static size_t take_input(struct connection *connection, const char *data, size_t size)
+{
+    size_t taken = 0;
+    while (taken < size && takes_input(connection)) {
+        if (!connection->request)
+            connection->request = http_request_new(connection->audience, connection);
+        struct http_request *request = connection->request;
+        if (!request) {
+            send_response(connection,
+                          http_response_to_failure(HTTP_OVERLOADED, (struct http_manner){0}));
+            connection->closing = true;
+            break;
+        }
+        taken += http_request_feed(request, data + taken, size - taken);
+        if (request->failure) {
+            answer(connection, http_response_to_failure(request->failure, request->manner));
+        } else if (request->stage == HTTP_STAGE_COMPLETE) {
+            connection->calling = true;
+            request->exchange.done = on_reply;
+            exchange_start(&request->exchange);
+        } else if (request->awaits_continue) {
+            request->awaits_continue = false;
+            send_response(connection, http_response_continue());
+        }
+    }
+    return taken;
+}
+
+static void keep_backlog(struct connection *connection, const char *data, size_t size)
+{
+    connection->backlog = malloc(sizeof(struct backlog) + size);
+    if (!connection->backlog) {
+        connection->broken = true;
+        return;
+    }
+    *connection->backlog = (struct backlog){.size = size};
+    memcpy(connection->backlog->data, data, size);
+}
+
+static void take_backlog(struct connection *connection)
+{
+    struct backlog *backlog = connection->backlog;
+    backlog->taken +=
+        take_input(connection, backlog->data + backlog->taken, backlog->size - backlog->taken);
+    if (backlog->taken == backlog->size || connection->closing) {
+        free(backlog);
+        connection->backlog = NULL;
+    }
+}
+
+static void await(struct connection *connection, enum socket_event event,
+                  struct timeout_queue *patience)
+{
+    socket_await(&connection->socket, event);
+    timeout_set(&connection->timeout, patience);
+}
+
+static void proceed(struct connection *connection)
+{
+    if (connection->backlog)
+        take_backlog(connection);
+
+    if (connection->broken) {
+        destroy(connection);
+    } else if (connection->output) {
+        await(connection, SOCKET_WRITABLE, &stalled);
+    } else if (connection->calling) {
+        /* The function's timeout rules. A reader is left alone, which saves two epoll_ctl. */
+        timeout_clear(&connection->timeout);
+        if (connection->socket.awaited == SOCKET_WRITABLE)
+            socket_await(&connection->socket, SOCKET_READABLE);
+    } else if (connection->closing) {
+        /* Closing with input unread sends a reset, which can overtake the response. */
+        if (connection->timeout.queue != &lingering)
+            socket_end_writing(&connection->socket);
+        await(connection, SOCKET_READABLE, &lingering);
+    } else if (!is_mid_request(connection)) {
+        await(connection, SOCKET_READABLE, &idle);
+    } else {
+        bool in_body = connection->request->stage == HTTP_STAGE_BODY;
+        await(connection, SOCKET_READABLE, in_body ? &stalled : &slow_head);
+    }
+}
+
+static void note_progress(struct connection *connection, size_t size)
+{
+    if (connection->timeout.queue == &stalled && (connection->progress += size) >= PROGRESS) {
+        connection->progress = 0;
+        timeout_clear(&connection->timeout);
+    }
+}
+
+/* The socket says the same again once the function has answered. */
+static void stop_reading(struct connection *connection)
+{
+    socket_await(&connection->socket, SOCKET_GONE);
+}
+
+static void read_some(struct connection *connection)
+{
+    static char shared[READ_SIZE];
+    size_t size = sizeof(shared);
+    char *room = connection->request ? http_request_room(connection->request, &size) : NULL;
+    char *data = room ? room : shared;
+    ssize_t count = socket_read(&connection->socket, data, size);
+    if (count > 0) {
+        note_progress(connection, count);
+        size_t taken = take_input(connection, data, count);
+        if (taken < (size_t)count && !connection->closing)
+            keep_backlog(connection, data + taken, count - taken);
+    } else if (count == 0 && connection->calling) {
+        stop_reading(connection); /* it may only have half closed */
+    } else if (count == 0) {
+        give_up(connection, HTTP_INCOMPLETE);
+    } else if (count != -EAGAIN) {
+        connection->broken = true;
+    }
+}
+
+static void write_some(struct connection *connection)
+{
+    ssize_t count = http_output_resume(&connection->output, &connection->socket);
+    if (count < 0)
+        connection->broken = true;
+    else
+        note_progress(connection, count);
+}
+
+static void on_socket(struct socket *socket, enum socket_event event)
+{
+    struct connection *connection = (struct connection *)socket;
+    if (event == SOCKET_GONE)
+        connection->broken = true;
+    else if (event == SOCKET_WRITABLE)
+        write_some(connection);
+    else if (connection->backlog)
+        stop_reading(connection);
+    else
+        read_some(connection);
+    proceed(connection);
+}
+
+static void on_reply(struct exchange *exchange, struct reply *reply)
+{
+    struct http_request *request = (struct http_request *)exchange;
+    struct connection *connection = request->owner;
+    connection->calling = false;
+    answer(connection, http_response_to_reply(reply, request->manner));
+    proceed(connection);
+}
+
+static void on_timeout(struct timeout *timeout)
+{
+    struct connection *connection =
+        (struct connection *)((char *)timeout - offsetof(struct connection, timeout));
+    give_up(connection, HTTP_SLOW_CLIENT);
+    proceed(connection);
+}
+
+static struct socket *on_client(void *audience)
+{
+    struct connection *connection = calloc(1, sizeof(*connection));
+    if (!connection)
+        return NULL;
+    connection->socket.ready = on_socket;
+    connection->audience = (uintptr_t)audience;
+    timeout_set(&connection->timeout, &idle);
+    return &connection->socket;
+}
+
+int http_serve(int listener, enum http_audience audience)
+{
+    return socket_listen(listener, on_client, (void *)(uintptr_t)audience);
+}

@@ -1,0 +1,148 @@
+#include "http/socket.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define BATCH 64         /* accepts or hang-ups in one turn of the loop */
+#define ACCEPT_PAUSE 0.1 /* seconds */
+
+struct listener {
+    ev_io io;
+    ev_timer pause;
+    socket_factory *factory;
+    void *context;
+};
+
+/* libev cannot wait for a hang-up alone, so sockets that await one sit in an epoll set of ours. */
+static ev_io hangups;
+
+static void on_io(struct ev_loop *loop, ev_io *io, int events)
+{
+    (void)loop;
+    struct socket *socket = io->data;
+    socket->ready(socket, events & EV_ERROR ? SOCKET_GONE : socket->awaited);
+}
+
+static void on_hangups(struct ev_loop *loop, ev_io *io, int events)
+{
+    (void)loop, (void)events;
+    struct epoll_event gone[BATCH];
+    for (int i = epoll_wait(io->fd, gone, BATCH, 0); i-- > 0;) {
+        struct socket *socket = gone[i].data.ptr;
+        socket->ready(socket, SOCKET_GONE);
+    }
+}
+
+static void watch(struct socket *socket, int fd, enum socket_event event)
+{
+    socket->awaited = event;
+    ev_io_init(&socket->io, on_io, fd, event);
+    socket->io.data = socket;
+    if (event != SOCKET_GONE)
+        ev_io_start(EV_DEFAULT, &socket->io);
+    else /* if this fails, the next write finds the hang-up */
+        epoll_ctl(hangups.fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){.data.ptr = socket});
+}
+
+static void unwatch(struct socket *socket)
+{
+    if (socket->awaited != SOCKET_GONE)
+        ev_io_stop(EV_DEFAULT, &socket->io);
+    else
+        epoll_ctl(hangups.fd, EPOLL_CTL_DEL, socket->io.fd, NULL);
+}
+
+void socket_await(struct socket *socket, enum socket_event event)
+{
+    if (event == socket->awaited)
+        return;
+    unwatch(socket);
+    watch(socket, socket->io.fd, event);
+}
+
+ssize_t socket_read(struct socket *socket, char *data, size_t size)
+{
+    ssize_t count = recv(socket->io.fd, data, size, 0);
+    return count < 0 ? -errno : count;
+}
+
+ssize_t socket_write(struct socket *socket, struct iovec *parts, size_t count)
+{
+    struct msghdr message = {.msg_iov = parts, .msg_iovlen = count};
+    ssize_t sent = sendmsg(socket->io.fd, &message, MSG_NOSIGNAL);
+    return sent >= 0 ? sent : errno == EAGAIN ? 0 : -errno;
+}
+
+void socket_end_writing(struct socket *socket)
+{
+    shutdown(socket->io.fd, SHUT_WR);
+}
+
+void socket_close(struct socket *socket)
+{
+    unwatch(socket);
+    close(socket->io.fd);
+}
+
+/* Returns 0 or -errno. */
+static int accept_one(struct listener *listener)
+{
+    int fd = accept4(listener->io.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    if (fd < 0)
+        return errno == ECONNABORTED ? 0 : -errno;
+    struct socket *socket = listener->factory(listener->context);
+    if (!socket) {
+        close(fd);
+        return -ENOMEM;
+    }
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)); /* Unix sockets refuse it */
+    watch(socket, fd, SOCKET_READABLE);
+    return 0;
+}
+
+static void on_clients(struct ev_loop *loop, ev_io *io, int events)
+{
+    (void)events;
+    struct listener *listener = io->data;
+    int error = 0;
+    for (int i = 0; i < BATCH && !error; i++)
+        error = accept_one(listener);
+    if (error && error != -EAGAIN) {
+        /* Out of descriptors or memory, the listener stays readable and the loop would spin. */
+        ev_io_stop(loop, io);
+        ev_timer_set(&listener->pause, ACCEPT_PAUSE, 0);
+        ev_timer_start(loop, &listener->pause);
+    }
+}
+
+static void on_pause_over(struct ev_loop *loop, ev_timer *pause, int events)
+{
+    (void)events;
+    struct listener *listener = pause->data;
+    ev_io_start(loop, &listener->io);
+}
+
+int socket_listen(int fd, socket_factory *factory, void *context)
+{
+    if (!ev_is_active(&hangups)) {
+        int set = epoll_create1(EPOLL_CLOEXEC);
+        if (set < 0)
+            return -errno;
+        ev_io_init(&hangups, on_hangups, set, EV_READ);
+        ev_io_start(EV_DEFAULT, &hangups);
+    }
+    struct listener *listener = malloc(sizeof(*listener));
+    if (!listener)
+        return -ENOMEM;
+    *listener = (struct listener){.factory = factory, .context = context};
+    ev_io_init(&listener->io, on_clients, fd, EV_READ);
+    ev_init(&listener->pause, on_pause_over);
+    listener->io.data = listener->pause.data = listener;
+    ev_io_start(EV_DEFAULT, &listener->io);
+    return 0;
+}
