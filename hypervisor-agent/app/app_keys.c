@@ -42,8 +42,8 @@ static bool read_functions(struct reader *reader, yaml_node_t *functions)
 }
 
 static const struct schema_key keys[] = {
-    {"app", read_app, SCHEMA_TEXT, .example = "shop", .required = true},
-    {"functions", read_functions, SCHEMA_MAPPING, .example = "{hello: {source: [hello.c]}}",
+    {"app", read_app, "shop", .shape = SCHEMA_TEXT, .required = true},
+    {"functions", read_functions, "{hello: {source: [hello.c]}}", .shape = SCHEMA_MAPPING,
      .required = true},
     {.name = "export"},
     {.name = "hosts"},

@@ -17,23 +17,44 @@ static char *image_path(const char *folder, const struct app_function *function)
     return host_format("%s/%s.img", folder, function->name);
 }
 
+/* Frees the jobs. */
+static bool run_jobs(const struct app *app, struct job *jobs, size_t count, const char *scratch)
+{
+    bool ok = jobs_run(jobs, count, app->folder, scratch);
+    const char *blamed = NULL;
+    for (struct job *job = jobs; job < jobs + count; job++) {
+        if (job->failed && job->name != blamed) {
+            blamed = job->name;
+            text_complain("%s/%s did not build; fix the errors above, whose paths start from %s",
+                          app->name, blamed, app->folder);
+        }
+        compiler_free_job(job);
+    }
+    free(jobs);
+    return ok;
+}
+
 static bool compile_all(const struct app *app, const char *scratch)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < app->function_count; i++)
+        count += app->functions[i].source_count;
+    struct job *jobs = host_calloc(count, sizeof *jobs), *next = jobs;
+    for (size_t i = 0; i < app->function_count; i++)
+        for (size_t source = 0; source < app->functions[i].source_count; source++)
+            *next++ = compiler_compile(&app->functions[i], source, scratch);
+    return run_jobs(app, jobs, count, scratch);
+}
+
+static bool link_all(const struct app *app, const char *scratch)
 {
     struct job *jobs = host_calloc(app->function_count, sizeof *jobs);
     for (size_t i = 0; i < app->function_count; i++) {
         char *image = image_path(scratch, &app->functions[i]);
-        jobs[i] = compiler_job(&app->functions[i], image);
+        jobs[i] = compiler_link(&app->functions[i], scratch, image);
         free(image);
     }
-    bool ok = jobs_run(jobs, app->function_count, app->folder, scratch);
-    for (size_t i = 0; i < app->function_count; i++) {
-        if (jobs[i].failed)
-            text_complain("%s/%s did not compile; fix the errors above, whose paths start from %s",
-                          app->name, app->functions[i].name, app->folder);
-        compiler_free_job(&jobs[i]);
-    }
-    free(jobs);
-    return ok;
+    return run_jobs(app, jobs, app->function_count, scratch);
 }
 
 static bool move_image(struct app_function *function, const char *scratch, const char *folder)
@@ -59,7 +80,7 @@ static bool build_through_scratch(struct app *app, const char *folder)
     char *scratch = host_format("%s/.build-XXXXXX", folder);
     bool ok = mkdtemp(scratch) || fail_folder(folder, errno);
     if (ok) {
-        ok = compile_all(app, scratch);
+        ok = compile_all(app, scratch) && link_all(app, scratch);
         for (size_t i = 0; ok && i < app->function_count; i++)
             ok = move_image(&app->functions[i], scratch, folder);
         files_remove_folder(scratch);

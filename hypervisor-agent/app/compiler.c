@@ -6,43 +6,63 @@
 #include <string.h>
 #include <unistd.h>
 
-static char **append(char **end, const char *const *words, size_t count)
+#define MAX_FIXED_WORDS 32 /* in a command, beside the objects */
+
+static struct job empty_job(const struct app_function *function)
 {
-    for (size_t i = 0; i < count; i++)
-        *end++ = host_format("%s", words[i]);
+    return (struct job){
+        .name = function->name,
+        .argv = host_calloc(MAX_FIXED_WORDS + function->source_count, sizeof(char *)),
+        .package = "gcc libc6-dev",
+    };
+}
+
+#define APPEND(end, ...) append(end, (const char *[]){__VA_ARGS__, NULL})
+
+static char **append(char **end, const char *const *words)
+{
+    for (; *words; words++)
+        *end++ = host_format("%s", *words);
     return end;
 }
 
-struct job compiler_job(const struct app_function *function, const char *image)
+static char *object_path(const struct app_function *function, size_t index, const char *scratch)
 {
-    char *headers = host_support_file("include"), *library = host_support_file("libsure.a");
-    /* clang-format off */
-    const char *before[] = {
-        "gcc", "-O2", "-g", "-Wall", "-Werror=implicit-function-declaration",
-        "-fstack-clash-protection", /* so that no frame steps over a fiber's guard page */
-        isatty(STDERR_FILENO) ? "-fdiagnostics-color=always" : "-fdiagnostics-color=never",
-        "-I", headers, "-o", image,
-    };
-    const char *after[] = {
-        "-static", "-no-pie", "-Wl,-z,noexecstack",
-        "-Wl,--whole-archive", library, "-Wl,--no-whole-archive", "-lm",
-    };
-    /* clang-format on */
-    size_t before_count = sizeof before / sizeof *before;
-    size_t after_count = sizeof after / sizeof *after;
+    return host_format("%s/%s.%zu.o", scratch, function->name, index);
+}
 
-    char **argv =
-        host_calloc(before_count + function->source_count + after_count + 1, sizeof *argv);
-    char **end = append(argv, before, before_count);
-    for (size_t i = 0; i < function->source_count; i++) {
-        /* gcc has no "--", and takes these for an option or for a file of options. */
-        const char *source = function->sources[i];
-        *end++ = host_format("%s%s", strchr("-@", source[0]) ? "./" : "", source);
-    }
-    append(end, after, after_count);
-    free(library);
-    free(headers);
-    return (struct job){.argv = argv, .package = "gcc libc6-dev"};
+struct job compiler_compile(const struct app_function *function, size_t index, const char *scratch)
+{
+    const char *source = function->sources[index];
+    struct job job = empty_job(function);
+    char **end = APPEND(job.argv, "gcc", "-c", "-O2", "-g", "-Wall",
+                        "-Werror=implicit-function-declaration", "-fstack-clash-protection");
+    if (isatty(STDERR_FILENO))
+        end = APPEND(end, "-fdiagnostics-color");
+    end = APPEND(end, "-I");
+    *end++ = host_support_file("include");
+    end = APPEND(end, "-o");
+    *end++ = object_path(function, index, scratch);
+    /*
+     * gcc has no "--", and takes these for an option or a file of options. It would also hand a
+     * bare
+     * "@name.c" on to cc1 if it compiled and linked in one run.
+     */
+    *end = host_format("%s%s", strchr("-@", source[0]) ? "./" : "", source);
+    return job;
+}
+
+struct job compiler_link(const struct app_function *function, const char *scratch,
+                         const char *image)
+{
+    struct job job = empty_job(function);
+    char **end = APPEND(job.argv, "gcc", "-static", "-no-pie", "-Wl,-z,noexecstack", "-o", image);
+    for (size_t i = 0; i < function->source_count; i++)
+        *end++ = object_path(function, i, scratch);
+    end = APPEND(end, "-Wl,--whole-archive");
+    *end++ = host_support_file("libsure.a");
+    APPEND(end, "-Wl,--no-whole-archive", "-lm");
+    return job;
 }
 
 void compiler_free_job(struct job *job)

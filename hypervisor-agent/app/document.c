@@ -50,8 +50,8 @@ static bool fail_to_parse(const char *path, const yaml_parser_t *parser, const c
             line += text[i] == '\n';
         return fail(path, line, "%s; save the file as plain UTF-8 text", parser->problem);
     }
-    static const char advice[] = "indent with spaces, not tabs, close each bracket and quote, and "
-                                 "quote text that has punctuation";
+    static const char advice[] = "use plain spaces (no tabs or no-break spaces), close each "
+                                 "bracket and quote, and quote text that has punctuation";
     size_t line = parser->problem_mark.line + 1;
     if (!parser->context)
         return fail(path, line, "not valid YAML: %s; %s", parser->problem, advice);
@@ -69,7 +69,7 @@ static const char *scalar_problem(const yaml_event_t *event)
     if (memchr(event->data.scalar.value, 0, event->data.scalar.length))
         return "text cannot hold a NUL character; remove it";
     /* YAML would drop the "!important" from "!important note" without a word. */
-    if (tag && strcmp(tag, YAML_STR_TAG))
+    if (tag && strcmp(tag, YAML_STR_TAG) != 0)
         return "YAML tags are not supported; quote text that starts with '!'";
     return NULL;
 }

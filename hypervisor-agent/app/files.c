@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <ftw.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -31,22 +30,18 @@ int files_read(int fd, size_t limit, char **data, size_t *size)
     return 0;
 }
 
-static int make_one_folder(const char *path, mode_t mode)
-{
-    return mkdir(path, mode) && errno != EEXIST ? -errno : 0;
-}
-
 int files_make_folder(const char *path, mode_t mode)
 {
-    int error = make_one_folder(path, mode);
-    if (error != -ENOENT)
-        return error;
-    char *copy = host_format("%s", path);
-    const char *parent = dirname(copy);
-    if (strcmp(parent, path))
-        error = files_make_folder(parent, mode);
-    free(copy);
-    return error ? error : make_one_folder(path, mode);
+    int error;
+    size_t length = 0;
+    do {
+        length += strspn(path + length, "/");
+        length += strcspn(path + length, "/");
+        char *prefix = host_format("%.*s", (int)length, path);
+        error = mkdir(prefix, mode) && errno != EEXIST ? -errno : 0;
+        free(prefix);
+    } while (!error && path[length]);
+    return error;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)

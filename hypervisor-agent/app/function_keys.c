@@ -43,14 +43,14 @@ static bool check_path(struct reader *reader, const yaml_node_t *node, struct st
 
 static bool check_source(struct reader *reader, const yaml_node_t *node)
 {
-    struct stat status;
+    struct stat status = {0};
     if (!check_path(reader, node, &status))
         return false;
     const char *path = document_text(node), *ending = strrchr(path, '.');
     if (!S_ISREG(status.st_mode))
         return document_fail(&reader->document, node,
                              TEXT_QUOTED " is not a file; list each source file", path);
-    if (!ending || (strcmp(ending, ".c") && strcmp(ending, ".S")))
+    if (!ending || (strcmp(ending, ".c") != 0 && strcmp(ending, ".S") != 0))
         return document_fail(&reader->document, node,
                              "a source like " TEXT_QUOTED " is not supported yet; list only .c and "
                              ".S files (headers need no entry)",
@@ -134,7 +134,7 @@ static bool read_callee(struct reader *reader, const yaml_node_t *node, size_t *
     const char *name = document_text(node);
     if (strchr(name, '/')) {
         size_t length = strlen(app->name);
-        if (strncmp(name, app->name, length) || name[length] != '/')
+        if (strncmp(name, app->name, length) != 0 || name[length] != '/')
             return document_fail(&reader->document, node,
                                  "calling another app, as in " TEXT_QUOTED
                                  ", is not supported yet; list only this app's functions",
@@ -235,14 +235,14 @@ static bool read_concurrency(struct reader *reader, yaml_node_t *value)
 }
 
 static const struct schema_key keys[] = {
-    {"source", read_source, SCHEMA_LIST, .example = "[main.c]", .required = true},
-    {"route", read_route, SCHEMA_TEXT, .example = "/api"},
-    {"calls", read_calls, SCHEMA_LIST, .example = "[price, cart]"},
-    {"env", read_env, SCHEMA_MAPPING, .example = "{GREETING: hello}"},
-    {"timeout", read_timeout, SCHEMA_TEXT, .example = "30s"},
-    {"memory", read_memory, SCHEMA_TEXT, .example = "128MiB"},
-    {"max_body", read_max_body, SCHEMA_TEXT, .example = "32MiB"},
-    {"concurrency", read_concurrency, SCHEMA_TEXT, .example = "128"},
+    {"source", read_source, "[main.c]", .shape = SCHEMA_LIST, .required = true},
+    {"route", read_route, "/api", .shape = SCHEMA_TEXT},
+    {"calls", read_calls, "[price, cart]", .shape = SCHEMA_LIST},
+    {"env", read_env, "{GREETING: hello}", .shape = SCHEMA_MAPPING},
+    {"timeout", read_timeout, "30s", .shape = SCHEMA_TEXT},
+    {"memory", read_memory, "128MiB", .shape = SCHEMA_TEXT},
+    {"max_body", read_max_body, "32MiB", .shape = SCHEMA_TEXT},
+    {"concurrency", read_concurrency, "128", .shape = SCHEMA_TEXT},
     {.name = "accepts"},
     {.name = "binary"},
     {.name = "files"},

@@ -51,7 +51,7 @@ static char **environment_with_tmpdir(char *setting)
         count++;
     char **environment = host_calloc(count + 2, sizeof *environment);
     for (size_t i = 0; i < count; i++)
-        if (strncmp(environ[i], "TMPDIR=", strlen("TMPDIR=")))
+        if (strncmp(environ[i], "TMPDIR=", strlen("TMPDIR=")) != 0)
             environment[kept++] = environ[i];
     environment[kept] = setting;
     return environment;

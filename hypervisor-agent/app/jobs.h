@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 struct job {
+    const char *name; /* for the caller to know it by */
     char **argv;
     const char *package; /* the Debian package that has argv[0] */
     bool failed;         /* it ran, and did not exit with 0 */

@@ -52,7 +52,7 @@ static bool parse(const struct quantity_kind *kind, const char *text, long doubl
 static const struct unit *largest_whole_unit(const struct quantity_kind *kind, uint64_t value)
 {
     const struct unit *unit = kind->units;
-    while (unit[1].name && (value < unit->scale || value % unit->scale))
+    while (unit[1].name && (!value || value % unit->scale))
         unit++;
     return unit;
 }

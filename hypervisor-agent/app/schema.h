@@ -21,9 +21,9 @@ struct schema_key {
     const char *name;
     /* Gets a value of the right shape. NULL for a key that is not supported yet. */
     bool (*read)(struct reader *reader, yaml_node_t *value);
-    enum schema_shape shape;
     const char *example; /* of a value */
-    bool required;       /* and not empty */
+    enum schema_shape shape;
+    bool required; /* and not empty */
 };
 
 struct schema {
