@@ -57,7 +57,7 @@ static bool create_app(const char *name)
 static int run(struct words operands)
 {
     const char *name = operands.items[0];
-    if (strcasecmp(language, "c")) {
+    if (strcasecmp(language, "c") != 0) {
         text_complain("the language " TEXT_QUOTED " is not supported yet; use --lang c", language);
         return COMMAND_EXIT_USAGE;
     }

@@ -51,7 +51,7 @@ static struct curl_slist *list_headers(const struct request *request)
         /* To libcurl, "NAME:" removes one of its own headers and "NAME;" is an empty one. */
         char *line = host_format("%s", request->headers.items[i]), *colon = strchr(line, ':');
         if (!colon[1 + strspn(colon + 1, " ")])
-            strcpy(colon, ";");
+            memcpy(colon, ";", sizeof ";");
         list = add_header(list, line);
     }
     return add_header(list, host_format("Content-Type:")); /* or it calls any body a form */
@@ -88,6 +88,10 @@ static bool judge(struct transfer *transfer, CURLcode result, const struct reque
         return state_fail_to_connect(error);
     if (fflush(stdout) || ferror(stdout))
         return false; /* main reports it */
+    if (is_platform_error(transfer->curl) && status == 404)
+        return text_complain("the node has no function %s/%s; check both names against the "
+                             "sure.yaml that it was started with",
+                             request->app, request->function);
     if (is_platform_error(transfer->curl)) {
         const char *cause = transfer->cause;
         return text_complain("%s/%s failed with status %ld%s%.*s", request->app, request->function,
