@@ -92,6 +92,11 @@ $(O)/obj/runtime.ld: lib-sure/platform/vm/runtime.lds lib-sure/abi/guest.h | $(O
 $(O)/runtime.elf: $(call objects,runtime,$(RUNTIME)) $(O)/obj/runtime.ld
 	$(call link,runtime) -nostdlib -static -no-pie -Wl,--build-id=none -T $(O)/obj/runtime.ld
 
+$(O)/syscall_names.h: | $(O)/config.h
+	@$(CC) -E -dM -include sys/syscall.h -x c /dev/null | \
+		sed -n 's/^#define __NR_\([a-z0-9_]*\) .*/SYSCALL(\1)/p' > $@
+$(call objects,function,lib-sure/function/linux/console.c): $(O)/syscall_names.h
+
 # One object whose inner names are local, so that they cannot clash with a function's own.
 $(O)/obj/libsure.o: $(call objects,function,$(FUNCTION))
 	$(call link,function) -r -flinker-output=nolto-rel

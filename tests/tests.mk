@@ -7,7 +7,7 @@ test:
 	@$(MAKE) unit
 	@$(MAKE) e2e
 
-lint: $(O)/config.h
+lint: $(O)/config.h $(O)/syscall_names.h
 	@scripts/lint.sh $(O)
 
 # A unit test links against an archive, so it gets only the files that it needs, and may stand in

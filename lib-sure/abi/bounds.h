@@ -16,8 +16,19 @@
 #define SURE_MAX_ROUTE 1023
 #define SURE_MAX_FUNCTIONS 256 /* in one app */
 #define SURE_MAX_CONCURRENCY 4096
-#define SURE_MAX_ENV (128 * SURE_KIB) /* all NAME=value strings, each with its NUL and a pointer */
+#define SURE_MAX_ENV (128 * SURE_KIB) /* all NAME=value strings, each with its NUL and a pointer \
+                                       */
 #define SURE_MIN_MEMORY (4 * SURE_MIB)
 #define SURE_MAX_MEMORY (16 * SURE_GIB)
 #define SURE_MIN_TIMEOUT SURE_MS
 #define SURE_MAX_TIMEOUT (24 * SURE_SECOND * 3600)
+
+static inline unsigned long sure_round_up(unsigned long size, unsigned long unit)
+{
+    return (size + unit - 1) / unit * unit;
+}
+
+static inline unsigned long sure_min(unsigned long a, unsigned long b)
+{
+    return a < b ? a : b;
+}

@@ -1,0 +1,123 @@
+/*
+ * What lies in a domain's pool. Every member of the domain can write all of it, so it holds
+ * offsets and never pointers or geometry, and a reader copies, checks, then uses the copy.
+ *
+ *   cell 0       the agent's seat, then one ownership word per step
+ *   cells 1...   each a member's seat with its rings to the agent, or the rings of one link
+ *   steps        the bodies that are too large to copy
+ */
+#pragma once
+
+#include "abi/bounds.h"
+
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdint.h>
+
+#define SURE_PAGE 4096UL
+#define SURE_POOL_SIZE (CONFIG_SURE_POOL_GIB * SURE_GIB)
+#define SURE_RING_SIZE (256 * SURE_KIB)
+#define SURE_CELL_SIZE (SURE_PAGE + 2 * SURE_RING_SIZE)
+#define SURE_STEPS_OFFSET (SURE_POOL_SIZE / 4)
+#define SURE_CELLS (SURE_STEPS_OFFSET / SURE_CELL_SIZE)
+#define SURE_STEP (2 * SURE_MIB)
+#define SURE_STEPS ((SURE_POOL_SIZE - SURE_STEPS_OFFSET) / SURE_STEP)
+
+#define SURE_AGENT_SEAT 0
+#define SURE_AGENT_ID 1 /* other members count up from here and never repeat */
+
+/* Two cache lines, since processors fetch them in pairs. */
+#define SURE_APART alignas(128)
+
+struct sure_ring_indexes {
+    SURE_APART _Atomic uint64_t written;
+    _Atomic uint32_t wants_room;
+    SURE_APART _Atomic uint64_t consumed;
+};
+
+struct sure_counters {
+    _Atomic uint64_t requests, calls, errors, bytes_in, bytes_out;
+};
+
+/* Written by the kernel, whose offsets are in platform/vm/kernel.S. */
+struct sure_fault {
+    uint64_t happened, vector, error_code, instruction, address;
+};
+
+struct sure_seat {
+    struct sure_fault fault;
+    char last_words[88]; /* why the runtime ended its own VM */
+    /* 0 while awake, else a number that is new for each sleep. See core/link.h. */
+    SURE_APART _Atomic uint32_t sleep;
+    _Atomic uint64_t wall_offset; /* the agent's seat only: wall clock minus node clock */
+    /* When the oldest work began that is still unfinished, or 0. The agent's watchdog reads it. */
+    SURE_APART _Atomic uint64_t busy_since;
+    struct sure_counters counters;
+};
+
+struct sure_cell {
+    struct sure_seat seat; /* unused in a link's cell */
+    struct sure_ring_indexes indexes[2];
+    alignas(SURE_PAGE) char rings[2][SURE_RING_SIZE];
+};
+
+/* One message in a ring. Its head follows, then its body unless that is in a buffer. */
+struct sure_record {
+    uint32_t frame; /* the ring's own */
+    int16_t status; /* a reply's HTTP status or -errno; between agent and member, a kind */
+    uint16_t hops;
+    uint32_t head_size, body_size;
+    uint64_t call;     /* the caller's name for the call, which its reply repeats */
+    uint64_t sent;     /* node clock: the host's CLOCK_MONOTONIC */
+    uint64_t deadline; /* node clock */
+    uint64_t buffer;   /* 1 + its first step, or 0 */
+};
+
+#define SURE_MAX_COPIED (64 * SURE_KIB)
+#define SURE_MAX_RECORD (sizeof(struct sure_record) + SURE_MAX_HEAD + SURE_MAX_COPIED)
+
+/* Between the agent and a member. The body is a struct sure_control unless it says otherwise. */
+enum sure_control_kind {
+    SURE_CONTROL_START = 1, /* first to an instance; the body is a struct sure_start */
+    SURE_CONTROL_GO,        /* answers READY, and so tells the time; no body */
+    SURE_CONTROL_LINK_UP,   /* cell, peer, peer_seat, target */
+    SURE_CONTROL_LINK_DOWN, /* cell, target; with an error, dispatch nothing again */
+    SURE_CONTROL_REFUSED,   /* target, error, until */
+
+    SURE_CONTROL_READY,   /* to the agent from here on */
+    SURE_CONTROL_CONNECT, /* target */
+    SURE_CONTROL_CLOSED,  /* cell; answers LINK_DOWN */
+    SURE_CONTROL_BROKEN,  /* cell; its peer wrote nonsense */
+    SURE_CONTROL_LOG,     /* the body is what the function printed */
+};
+
+#define SURE_INBOUND UINT32_MAX /* as a target: this end of the link is the callee */
+
+struct sure_control {
+    uint32_t cell, peer, peer_seat, target;
+    int64_t error;
+    uint64_t until;
+};
+
+struct sure_policy {
+    uint64_t timeout;
+    uint32_t max_body;
+    uint32_t allowed; /* whether this member may call it */
+};
+
+struct sure_start {
+    uint32_t id, concurrency;
+    uint32_t self, target_count;
+    struct sure_policy targets[SURE_MAX_FUNCTIONS]; /* the app's functions; sent up to the count */
+};
+
+_Static_assert((SURE_POOL_SIZE & (SURE_POOL_SIZE - 1)) == 0, "ivshmem needs a power of two");
+_Static_assert(sizeof(struct sure_cell) == SURE_CELL_SIZE, "a cell's header fills one page");
+_Static_assert(SURE_STEPS * sizeof(uint64_t) <= 2 * SURE_RING_SIZE, "the words fit in cell 0");
+_Static_assert(2 * SURE_MAX_RECORD < SURE_RING_SIZE, "an empty ring takes any record");
+_Static_assert(CONFIG_SURE_COPY_THRESHOLD <= SURE_MAX_COPIED, "a copied body fits in a record");
+
+static inline struct sure_cell *sure_cell_at(char *pool, uint32_t cell)
+{
+    return (struct sure_cell *)(pool + cell * SURE_CELL_SIZE);
+}

@@ -1,0 +1,231 @@
+#include "core/caller.h"
+
+void caller_init(struct sure_caller *caller)
+{
+    caller->next_deadline = SURE_NEVER;
+    TAILQ_INIT(&caller->awaited);
+}
+
+static void await(struct sure_caller *caller, struct sure_outbound *outbound)
+{
+    if (!outbound->awaited)
+        TAILQ_INSERT_TAIL(&caller->awaited, outbound, entry);
+    outbound->awaited = true;
+}
+
+static void stop_awaiting(struct sure_caller *caller, struct sure_outbound *outbound)
+{
+    TAILQ_REMOVE(&caller->awaited, outbound, entry);
+    outbound->awaited = false;
+}
+
+static int connect_target(struct sure_caller *caller, struct sure_target *target, uint64_t now)
+{
+    if (target->refusal) {
+        /* Whoever was waiting learns of a refusal, however late it looks. */
+        int refusal = target->refusal;
+        bool news = target->connecting;
+        target->connecting = false;
+        if (news || now < target->refused_until)
+            return refusal;
+        target->refusal = 0;
+    }
+    if (!target->connecting)
+        target->connecting = caller->tell_agent(caller, SURE_CONTROL_CONNECT,
+                                                &(struct sure_control){.target = target->number});
+    return -EAGAIN;
+}
+
+int caller_send(struct sure_caller *caller, struct sure_target *target,
+                struct sure_message *request, uint64_t cookie, struct sure_call **call)
+{
+    struct sure_outbound *outbound = target->outbound;
+    if (!outbound)
+        return connect_target(caller, target, request->sent);
+    if (!caller->free && caller->used == caller->capacity)
+        return -EBUSY;
+
+    struct sure_call *slot = caller->free ? caller->free : &caller->calls[caller->used];
+    request->call = ++caller->serial * CALLER_MAX_CALLS + (slot - caller->calls);
+    if (outbound->broken || !link_send(&outbound->link, request))
+        return -EAGAIN;
+
+    if (caller->free)
+        caller->free = slot->next;
+    else
+        caller->used++;
+    *slot = (struct sure_call){
+        .id = request->call,
+        .deadline = request->deadline,
+        .cookie = cookie,
+        .outbound = outbound,
+        .ring_end = outbound->link.out.position,
+    };
+    if (request->buffer.count) {
+        slot->buffer = (struct pool_span){request->buffer.first, pool_steps(request->body_size)};
+        slot->buffer_size = request->body_size;
+    }
+    caller->next_deadline = sure_min(caller->next_deadline, request->deadline);
+    outbound->unanswered++;
+    await(caller, outbound);
+    *call = slot;
+    return 0;
+}
+
+static void free_slot(struct sure_caller *caller, struct sure_call *call)
+{
+    call->id = 0;
+    call->next = caller->free;
+    caller->free = call;
+}
+
+void caller_abandon(struct sure_caller *caller, struct sure_call *call)
+{
+    if (call->id)
+        free_slot(caller, call);
+    else
+        call->error = 0; /* it is in `ended`, where next_ended will pass over it */
+}
+
+static void end_call(struct sure_caller *caller, struct sure_call *call, int error)
+{
+    if (error != -ERESTART)
+        call->buffer.count = call->buffer_size = 0;
+    call->id = 0;
+    call->error = error;
+    call->next = caller->ended;
+    caller->ended = call;
+}
+
+static bool next_ended(struct sure_caller *caller, struct sure_outcome *outcome)
+{
+    for (struct sure_call *call; (call = caller->ended);) {
+        caller->ended = call->next;
+        *outcome = (struct sure_outcome){
+            call->cookie,
+            {.status = call->error, .buffer = call->buffer, .body_size = call->buffer_size}};
+        free_slot(caller, call);
+        if (outcome->reply.status)
+            return true;
+        pool_release(&caller->port->pool, outcome->reply.buffer);
+    }
+    return false;
+}
+
+static void expire_calls(struct sure_caller *caller, uint64_t now)
+{
+    caller->next_deadline = SURE_NEVER;
+    for (struct sure_call *call = caller->calls; call < caller->calls + caller->used; call++) {
+        if (call->id && call->deadline <= now)
+            end_call(caller, call, -ETIMEDOUT);
+        else if (call->id)
+            caller->next_deadline = sure_min(caller->next_deadline, call->deadline);
+    }
+}
+
+/* Ends the calls on a link whose callee has died, once its last replies have been read. */
+static void close_outbound(struct sure_caller *caller, struct sure_outbound *outbound)
+{
+    struct sure_link *link = &outbound->link;
+    struct sure_pool *pool = &caller->port->pool;
+    uint64_t consumed = ring_consumed(&link->out);
+    for (struct sure_call *call = caller->calls; call < caller->calls + caller->used; call++) {
+        if (!call->id || call->outbound != outbound)
+            continue;
+        bool unseen = !outbound->down_error && !outbound->broken && call->ring_end > consumed &&
+                      pool_take(pool, call->buffer, pool->self, link->cell);
+        end_call(caller, call, unseen ? -ERESTART : -ECONNRESET);
+    }
+    outbound->unanswered = 0;
+    link_close(link);
+    if (caller->tell_agent(caller, SURE_CONTROL_CLOSED,
+                           &(struct sure_control){.cell = link->cell})) {
+        stop_awaiting(caller, outbound);
+        caller->dispose(outbound);
+    }
+}
+
+static bool is_reply_status(int status)
+{
+    return (status >= 200 && status <= 599) || (status < 0 && status != -ERESTART);
+}
+
+static bool next_reply(struct sure_caller *caller, struct sure_outbound *outbound,
+                       struct sure_outcome *outcome)
+{
+    struct sure_link *link = &outbound->link;
+    struct sure_message *reply = &outcome->reply;
+    while (outbound->unanswered && !outbound->broken) {
+        int found = link_peek(link, reply);
+        outbound->broken = found < 0 || (found && !is_reply_status(reply->status));
+        if (!found || outbound->broken)
+            break;
+        outbound->unanswered--;
+
+        uint32_t index = reply->call % CALLER_MAX_CALLS;
+        struct sure_call *call = index < caller->used ? &caller->calls[index] : NULL;
+        if (!call || !call->id || call->id != reply->call || call->outbound != outbound) {
+            link_discard(link, reply);
+            continue;
+        }
+        if (!link_take(link, reply))
+            *reply = (struct sure_message){.status = -ECONNRESET};
+        link_consume(link);
+        outcome->cookie = call->cookie;
+        free_slot(caller, call);
+        return true;
+    }
+    return false;
+}
+
+bool caller_next(struct sure_caller *caller, uint64_t now, struct sure_outcome *outcome)
+{
+    struct sure_outbound *next;
+    for (struct sure_outbound *outbound = TAILQ_FIRST(&caller->awaited); outbound;
+         outbound = next) {
+        next = TAILQ_NEXT(outbound, entry);
+        if (next_reply(caller, outbound, outcome))
+            return true;
+        if (outbound->down)
+            close_outbound(caller, outbound);
+        else if (outbound->broken && !outbound->reported)
+            outbound->reported = caller->tell_agent(
+                caller, SURE_CONTROL_BROKEN, &(struct sure_control){.cell = outbound->link.cell});
+        else if (!outbound->unanswered)
+            stop_awaiting(caller, outbound);
+    }
+    if (now >= caller->next_deadline)
+        expire_calls(caller, now);
+    return caller->ended && next_ended(caller, outcome);
+}
+
+bool caller_is_busy(const struct sure_caller *caller)
+{
+    return !TAILQ_EMPTY(&caller->awaited) || caller->ended;
+}
+
+void caller_link_up(struct sure_caller *caller, struct sure_outbound *outbound,
+                    struct sure_target *target, const struct sure_control *up)
+{
+    *outbound = (struct sure_outbound){.target = target};
+    link_open(&outbound->link, caller->port, up, LINK_CALLER);
+    *target = (struct sure_target){.outbound = outbound, .number = target->number};
+}
+
+void caller_link_down(struct sure_caller *caller, struct sure_target *target,
+                      const struct sure_control *down)
+{
+    struct sure_outbound *outbound = target->outbound;
+    if (!outbound)
+        return;
+    outbound->down = true;
+    outbound->down_error = (int)down->error;
+    target->outbound = NULL;
+    await(caller, outbound);
+}
+
+void caller_refused(struct sure_target *target, const struct sure_control *refusal)
+{
+    target->refusal = (int)refusal->error;
+    target->refused_until = refusal->until;
+}

@@ -1,0 +1,92 @@
+/*
+ * The calling side of a port, for a runtime and for the gateway alike: it connects on first use,
+ * matches replies to calls, and ends every call exactly once, by its reply, its deadline or the
+ * death of its callee. It queues nothing: whoever has a message keeps it until the call has ended.
+ */
+#pragma once
+
+#include "abi/clock.h"
+#include "core/link.h"
+
+#include <sys/queue.h>
+
+struct sure_target {
+    struct sure_outbound *outbound;
+    uint32_t number; /* what the agent knows it by */
+    bool connecting;
+    int refusal;
+    uint64_t refused_until;
+};
+
+/* A link on which this member calls. */
+struct sure_outbound {
+    struct sure_link link;
+    struct sure_target *target;
+    uint32_t unanswered; /* a callee answers every request, even one that its caller gave up */
+    bool awaited, broken, reported, down;
+    int down_error;
+    TAILQ_ENTRY(sure_outbound) entry;
+};
+
+struct sure_call {
+    uint64_t id; /* 0 while the slot is free, or its outcome is waiting in `ended` */
+    uint64_t deadline, cookie;
+    struct sure_outbound *outbound;
+    uint64_t ring_end; /* the callee has seen the request once it has consumed this far */
+    struct pool_span buffer;
+    uint32_t buffer_size;
+    int error;
+    struct sure_call *next;
+};
+
+#define CALLER_MAX_CALLS 65536
+
+struct sure_caller {
+    /* Its owner sets these, then calls caller_init. Slots are touched only as they are needed. */
+    struct sure_port *port;
+    struct sure_call *calls;
+    uint32_t capacity;
+    /* Sends to the agent. After false, the caller tries again on a later use. */
+    bool (*tell_agent)(struct sure_caller *, enum sure_control_kind, const struct sure_control *);
+    /* The caller has finished with a link, and the agent knows. */
+    void (*dispose)(struct sure_outbound *);
+
+    uint32_t used;
+    uint64_t serial;
+    uint64_t next_deadline; /* no call ends by timeout before this */
+    struct sure_call *free, *ended;
+    TAILQ_HEAD(, sure_outbound) awaited;
+};
+
+/*
+ * `reply.status` is an HTTP status or -errno. After -ERESTART the callee never saw the request:
+ * `reply.buffer` is its buffer, owned again, and it should be sent once more.
+ */
+struct sure_outcome {
+    uint64_t cookie;
+    struct sure_message reply;
+};
+
+void caller_init(struct sure_caller *caller);
+
+/*
+ * Sends a request, filling in its `call`. Returns 0 and sets *call; -EAGAIN, to try again after the
+ * next doorbell or word from the agent; -EBUSY without a free slot; or the agent's refusal.
+ */
+int caller_send(struct sure_caller *caller, struct sure_target *target,
+                struct sure_message *request, uint64_t cookie, struct sure_call **call);
+/* Ends a call without an outcome. */
+void caller_abandon(struct sure_caller *caller, struct sure_call *call);
+
+/* The next call that has ended. Its buffer is the owner's; its other bytes last until a flush. */
+bool caller_next(struct sure_caller *caller, uint64_t now, struct sure_outcome *outcome);
+
+/* Whether caller_next may have anything to do, now or later. */
+bool caller_is_busy(const struct sure_caller *caller);
+
+/* The agent's three messages. */
+void caller_link_up(struct sure_caller *caller, struct sure_outbound *outbound,
+                    struct sure_target *target, const struct sure_control *up);
+void caller_link_down(struct sure_caller *caller, struct sure_target *target,
+                      const struct sure_control *down);
+void caller_refused(struct sure_target *target, const struct sure_control *refusal);

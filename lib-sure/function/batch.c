@@ -1,0 +1,124 @@
+/* Queues operations for the runtime, and crosses the gate with many of them at once. */
+#include "function/library.h"
+
+/* A crossing is due after this many times its own cost, within bounds. */
+#define PATIENCE_FACTOR 8
+#define MIN_PATIENCE (4 * SURE_US)
+#define MAX_PATIENCE (500 * SURE_US)
+
+/* Each request has at most one call or reply waiting, so a crossing always leaves room. */
+static struct sure_op ops[SURE_MAX_OPS];
+static uint32_t op_count;
+static bool has_unsettled;
+static char events[2 * SURE_MAX_EVENT] __attribute__((aligned(64)));
+
+static uint64_t patience = MAX_PATIENCE;
+static uint64_t last_crossing;
+
+/* Not in sure.h: the benchmarks time the gate alone with it. */
+__attribute__((visibility("default"))) void sure_gate_cross(void);
+
+static void gate(struct sure_batch *batch)
+{
+    ((void (*)(struct sure_batch *))function_info()->gate)(batch);
+}
+
+void sure_gate_cross(void)
+{
+    gate(NULL);
+}
+
+/* Crosses without room for events. */
+static void submit(uint64_t wake_at)
+{
+    gate(&(struct sure_batch){.ops = (uint64_t)ops, .op_count = op_count, .wake_at = wake_at});
+}
+
+/* Acts on the finished operations and drops them. None of that may queue another. */
+static void settle(void)
+{
+    uint32_t kept = 0;
+    for (struct sure_op *op = ops; op < ops + op_count; op++) {
+        if (op->result == SURE_OP_PENDING) {
+            ops[kept++] = *op;
+        } else if (op->kind == SURE_OP_CALL) {
+            call_submitted(op);
+        } else if (op->kind == SURE_OP_REPLY && op->cookie) {
+            sure_msg *reply = (sure_msg *)op->cookie;
+            reply->buffer = 0;
+            message_destroy(reply);
+        }
+    }
+    op_count = kept;
+    has_unsettled = false;
+}
+
+struct sure_op *batch_add(enum sure_op_kind kind, sure_msg *message)
+{
+    if (op_count == SURE_MAX_OPS) {
+        submit(0);
+        settle();
+    }
+    struct sure_op *op = &ops[op_count++];
+    *op = (struct sure_op){.kind = kind, .result = SURE_OP_PENDING, .cookie = (uint64_t)message};
+    if (message)
+        message_describe(message, op);
+    return op;
+}
+
+int batch_run(struct sure_op *op)
+{
+    struct sure_op *queued = batch_add(op->kind, NULL);
+    *queued = *op;
+    queued->result = SURE_OP_PENDING;
+    while (queued->result == SURE_OP_PENDING)
+        submit(SURE_NEVER);
+    /* The rest is settled later: this may be inside malloc, printing its last complaint. */
+    *op = *queued;
+    op_count--;
+    has_unsettled = op_count > 0;
+    return op->result;
+}
+
+void batch_sleep(uint64_t wake_at)
+{
+    while (function_now() < wake_at)
+        submit(wake_at);
+    has_unsettled = op_count > 0;
+}
+
+uint64_t batch_cross(uint64_t wake_at)
+{
+    /* A call may have failed in an earlier crossing, and its fiber must not wait for this one. */
+    if (has_unsettled)
+        wake_at = 0;
+    struct sure_batch batch = {
+        .ops = (uint64_t)ops,
+        .op_count = op_count,
+        .events = (uint64_t)events,
+        .event_room = sizeof events,
+        .wake_at = wake_at,
+        .hold_requests = message_memory_is_tight(),
+    };
+    uint64_t began = wake_at ? 0 : function_now();
+    gate(&batch);
+    last_crossing = function_now();
+    if (began)
+        patience = sure_min(patience, MIN_PATIENCE + PATIENCE_FACTOR * (last_crossing - began));
+    settle();
+
+    for (const char *next = events; next < events + batch.event_size;) {
+        const struct sure_event *event = (const struct sure_event *)next;
+        next += event->size;
+        if (event->kind == SURE_EVENT_REQUEST)
+            fibers_take_request(event);
+        else
+            call_ended(event);
+    }
+    return last_crossing;
+}
+
+bool batch_is_due(uint64_t now)
+{
+    return op_count && now - last_crossing > patience;
+}

@@ -1,0 +1,173 @@
+/*
+ * Runs each request on a fiber, and crosses the gate when none can go on. A fiber whose handler has
+ * returned serves the next request, so only requests that wait need a stack of their own.
+ */
+#include "function/library.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdio_ext.h>
+
+/* From switch.S. */
+void fiber_switch(void **save, void *resume);
+void *fiber_prepare(void *stack_top, void (*entry)(void));
+
+TAILQ_HEAD(fiber_list, fiber);
+
+struct fiber *current_fiber;
+static void *scheduler_stack_pointer;
+static uint32_t fiber_count;
+
+static struct fiber_list runnable = TAILQ_HEAD_INITIALIZER(runnable);
+static struct fiber_list spare = TAILQ_HEAD_INITIALIZER(spare);
+static struct fiber_list sleeping = TAILQ_HEAD_INITIALIZER(sleeping); /* soonest first */
+static STAILQ_HEAD(, sure_msg) unstarted = STAILQ_HEAD_INITIALIZER(unstarted);
+
+void fiber_wait(void)
+{
+    /* Fibers share thread-local storage. */
+    int own_errno = errno;
+    fiber_switch(&current_fiber->stack_pointer, scheduler_stack_pointer);
+    errno = own_errno;
+}
+
+void fiber_wake(struct fiber *fiber)
+{
+    TAILQ_INSERT_TAIL(&runnable, fiber, entry);
+}
+
+static void send_reply(uint32_t request, sure_msg *reply, int16_t status_without_reply)
+{
+    struct sure_op *op = batch_add(SURE_OP_REPLY, reply);
+    op->request = request;
+    if (!reply)
+        op->status = status_without_reply;
+}
+
+static void serve(void)
+{
+    for (struct fiber *fiber = current_fiber;; fiber_wait()) {
+        sure_msg *request = fiber->message;
+        fiber->request = request->request;
+        fiber->deadline = request->deadline;
+        message_own(request, &fiber->messages);
+
+        sure_msg *reply = sure_handle(request);
+
+        if (reply)
+            message_disown(reply, "sure_handle returned");
+        send_reply(fiber->request, reply, 500);
+        while (!LIST_EMPTY(&fiber->messages))
+            sure_free(LIST_FIRST(&fiber->messages));
+        TAILQ_INSERT_HEAD(&spare, fiber, entry);
+    }
+}
+
+static struct fiber *spare_fiber(void)
+{
+    struct fiber *fiber = TAILQ_FIRST(&spare);
+    if (fiber) {
+        TAILQ_REMOVE(&spare, fiber, entry);
+        return fiber;
+    }
+    char *top = function_stack(fiber_count);
+    if (!top)
+        return NULL;
+    /* Staggered, or the tops of all stacks would compete for the same cache sets. */
+    top -= fiber_count++ * 5 % 48 * 64UL;
+    fiber = (struct fiber *)top - 1;
+    *fiber = (struct fiber){.stack_pointer = fiber_prepare(fiber, serve)};
+    return fiber;
+}
+
+void fibers_take_request(const struct sure_event *event)
+{
+    sure_msg *request = message_from_event(event);
+    if (!request) {
+        send_reply(event->request, NULL, 503);
+        return;
+    }
+    request->request = event->request;
+    request->deadline = event->deadline;
+    STAILQ_INSERT_TAIL(&unstarted, request, queued);
+}
+
+/* Finishing what has been started comes before starting more. */
+static struct fiber *next_fiber(uint64_t now)
+{
+    struct fiber *fiber = TAILQ_FIRST(&runnable);
+    if (fiber) {
+        TAILQ_REMOVE(&runnable, fiber, entry);
+        return fiber;
+    }
+    for (sure_msg *request; (request = STAILQ_FIRST(&unstarted));) {
+        bool wanted = now < request->deadline;
+        if (wanted && !(fiber = spare_fiber()))
+            return NULL;
+        STAILQ_REMOVE_HEAD(&unstarted, queued);
+        if (wanted) {
+            fiber->message = request;
+            return fiber;
+        }
+        send_reply(request->request, NULL, 504);
+        message_destroy(request);
+    }
+    return NULL;
+}
+
+int sure_sleep_ms(unsigned ms)
+{
+    struct fiber *fiber = current_fiber;
+    uint64_t wanted = function_now() + ms * SURE_MS;
+    if (!fiber) {
+        batch_sleep(wanted);
+        return 0;
+    }
+    fiber->wake_at = sure_min(wanted, fiber->deadline);
+
+    struct fiber *before = TAILQ_LAST(&sleeping, fiber_list);
+    while (before && before->wake_at > fiber->wake_at)
+        before = TAILQ_PREV(before, fiber_list, entry);
+    if (before)
+        TAILQ_INSERT_AFTER(&sleeping, before, fiber, entry);
+    else
+        TAILQ_INSERT_HEAD(&sleeping, fiber, entry);
+    fiber_wait();
+    return wanted < fiber->deadline ? 0 : -ETIMEDOUT;
+}
+
+static void wake_sleepers(uint64_t now)
+{
+    for (struct fiber *fiber; (fiber = TAILQ_FIRST(&sleeping)) && fiber->wake_at <= now;) {
+        TAILQ_REMOVE(&sleeping, fiber, entry);
+        fiber_wake(fiber);
+    }
+}
+
+/* Runs fibers until none can go on, or a crossing is due. Returns when to be back at the latest. */
+static uint64_t run_some(uint64_t now)
+{
+    wake_sleepers(now);
+    while ((current_fiber = next_fiber(now))) {
+        fiber_switch(&scheduler_stack_pointer, current_fiber->stack_pointer);
+        current_fiber = NULL;
+        if (TAILQ_EMPTY(&runnable) && STAILQ_EMPTY(&unstarted))
+            break;
+        now = function_now();
+        if (batch_is_due(now))
+            return 0;
+    }
+    return TAILQ_EMPTY(&sleeping) ? SURE_NEVER : TAILQ_FIRST(&sleeping)->wake_at;
+}
+
+void fibers_run(void)
+{
+    struct fiber *first = spare_fiber();
+    TAILQ_INSERT_HEAD(&spare, first, entry);
+
+    for (uint64_t wake_at = SURE_NEVER;;) {
+        if (__fpending(stdout))
+            fflush(stdout);
+        wake_at = run_some(batch_cross(wake_at));
+    }
+}

@@ -1,0 +1,103 @@
+/*
+ * The function-side library's inner interfaces. This code runs with the function's rights and
+ * enforces nothing: it may touch the function's memory, and reaches all else through the gate.
+ */
+#pragma once
+
+#include "abi/gate.h"
+#include "sure.h"
+
+#include <stdbool.h>
+#include <sys/queue.h>
+
+/* What the platform beneath provides; see linux/. */
+
+struct sure_info *function_info(void);
+/* The top of the nth fiber's stack, or NULL without memory for it. The first never fails. */
+char *function_stack(uint32_t index);
+/* Memory for messages, which does not count against the function's own. */
+void *function_message_memory(size_t size);
+void function_free_message_memory(void *memory, size_t size);
+
+/* message.c */
+
+LIST_HEAD(message_list, sure_msg);
+
+struct sure_msg {
+    union {
+        LIST_ENTRY(sure_msg) owned;    /* by a handler */
+        STAILQ_ENTRY(sure_msg) queued; /* for a fiber, or in the cache */
+    };
+    char *data;
+    uint32_t size;
+    uint32_t buffer;        /* 0 if the body is in `bytes` */
+    uint32_t received_size; /* of the head that it came with, at the start of `bytes` */
+    uint32_t headers_size, query_size;
+    uint32_t block_size;
+    char *headers;     /* those set here, which alone go out with it */
+    char *query;       /* decoded on first use, in the form of a head */
+    uint64_t deadline; /* while it waits for a fiber */
+    uint32_t request;
+    int16_t status;
+    bool has_owner;
+    char bytes[] __attribute__((aligned(16)));
+};
+
+/* The message that an event brings. Without memory, frees its buffer and returns NULL. */
+sure_msg *message_from_event(const struct sure_event *event);
+void message_own(sure_msg *message, struct message_list *owner);
+/* Ends the program if no handler owns the message: it has been sent or freed before. */
+void message_disown(sure_msg *message, const char *use);
+/* For a message without an owner. */
+void message_destroy(sure_msg *message);
+void message_describe(const sure_msg *message, struct sure_op *op);
+/* Memory that counts against the quota of copied messages. */
+void *message_memory(size_t size);
+void message_free_memory(void *memory, size_t size);
+bool message_memory_is_tight(void);
+
+/* batch.c: the queue of operations, and the crossing of the gate */
+
+/* The next free operation. `message` is destroyed once a reply has gone. */
+struct sure_op *batch_add(enum sure_op_kind kind, sure_msg *message);
+/* Runs an operation now, after those queued, without switching fibers. Returns its result. */
+int batch_run(struct sure_op *op);
+/* Stops the whole instance until then. */
+void batch_sleep(uint64_t wake_at);
+/* Submits the queue and passes each event on. Waits at most until `wake_at`. Returns the time. */
+uint64_t batch_cross(uint64_t wake_at);
+/* Whether queued operations have waited long enough to be worth a crossing. */
+bool batch_is_due(uint64_t now);
+
+/* fibers.c: one fiber for each request that is being handled */
+
+struct fiber {
+    void *stack_pointer;
+    TAILQ_ENTRY(fiber) entry;
+    struct message_list messages;
+    sure_msg *message; /* the request to start on; then what a call sends, and what it gets */
+    uint32_t request;
+    uint16_t target;
+    int result;
+    uint64_t deadline, call_deadline, wake_at;
+};
+
+/* NULL outside a handler. */
+extern struct fiber *current_fiber;
+
+_Noreturn void fibers_run(void);
+void fibers_take_request(const struct sure_event *event);
+/* Switches away until fiber_wake. */
+void fiber_wait(void);
+void fiber_wake(struct fiber *fiber);
+
+/* call.c */
+
+void call_learn_names(char **names, int count);
+void call_submitted(const struct sure_op *op);
+void call_ended(const struct sure_event *event);
+
+static inline uint64_t function_now(void)
+{
+    return sure_clock_read(&function_info()->clock);
+}

@@ -1,0 +1,58 @@
+/*
+ * The ways from the function into the runtime, and how each starts the function.
+ *
+ * A gate is called as void (uint64_t batch). The runtime's C code keeps the function's callee-saved
+ * registers as any callee would, and uses no vector register.
+ */
+#include "abi/guest.h"
+
+.macro clear registers:vararg
+    .irp register, \registers
+    xor %\register, %\register
+    .endr
+.endm
+
+#define SCRATCH eax, ecx, edx, esi, edi, r8d, r9d, r10d, r11d
+#define SAVED ebx, ebp, r12d, r13d, r14d, r15d
+
+    .section .gate, "ax"
+
+    .globl paging_gate
+paging_gate:
+    int3
+    ret
+
+    .text
+
+/* The runtime's first instruction. rdi and rsi are as at GUEST_ENTRY. */
+    .globl runtime_entry
+runtime_entry:
+    lea stack_top(%rip), %rsp
+    call platform_start
+
+/*
+ * void paging_gate_run(uint64_t entry): the runtime's side of the paging gate. The loader has put
+ * the entry in the function's frame. Each trap restores this side's own stack and flags.
+ */
+    .globl paging_gate_run
+paging_gate_run:
+    lea stack_top(%rip), %rsp
+    clear SAVED
+1:  clear SCRATCH
+    int3
+    call runtime_gate
+    jmp 1b
+
+/* void no_gate_run(uint64_t entry) */
+    .globl no_gate_run
+no_gate_run:
+    movabs $GUEST_ARGUMENTS, %rsp
+    push %rdi
+    clear SAVED, SCRATCH
+    ret
+
+    .section .stack, "aw", @nobits
+    .skip 0x4000
+stack_top:
+
+    .section .note.GNU-stack, "", @progbits

@@ -1,0 +1,154 @@
+/*
+ * The kernel: all the code that runs in ring 0. It switches views, reflects system calls, sleeps,
+ * and records a fault before it ends the VM.
+ *
+ * Every trap from ring 3 lands on the current view's own page (struct guest_view), and each view's
+ * frame stays there while the other view runs. So the function and the runtime are coroutines, and
+ * the kernel's authority comes from CR3 alone: it takes nothing from a register.
+ *
+ * Some hypervisors interpret ring 0, so each instruction here counts.
+ */
+#include "abi/guest.h"
+
+#define OTHER_VIEW (kernel_view + 0)
+#define RUNTIME_VIEW (kernel_view + 8)
+#define SYSCALL_ENTRY (kernel_view + 16)
+#define SEAT (kernel_view + 24)
+#define FRAME (kernel_view + 0x1000 - 40)
+#define CELL_SIZE 0x81000
+#define APIC_EOI (kernel_apic + 0xb0)
+
+#define BREAKPOINT 3
+#define INVALID_OPCODE 6
+#define HAS_ERROR_CODE 0x60227d00 /* a bit for each vector */
+#define STUB_SIZE 16
+
+    .section .kernel.text, "ax"
+
+stubs:
+    .set vector, 0
+    .rept GUEST_WAKE_VECTOR + 1
+    .org stubs + vector * STUB_SIZE
+    .if vector == BREAKPOINT
+    /* The paging gate, both ways. Clobbers rax. With a single view, it flushes the TLB. */
+    mov OTHER_VIEW(%rip), %rax
+    mov %rax, %cr3
+    iretq
+    .elseif vector == INVALID_OPCODE
+    jmp invalid_opcode
+    .elseif vector == GUEST_WAKE_VECTOR
+    /* Interrupts are on only in `sleep`. Drop this frame and its padding, and end the sleep. */
+    add $48, %rsp
+    iretq
+    .else
+    .if !((HAS_ERROR_CODE >> vector) & 1)
+    push $0
+    .endif
+    push $vector
+    jmp fault
+    .endif
+    .set vector, vector + 1
+    .endr
+
+    .org stubs + GUEST_ENTRY - GUEST_KERNEL
+    .globl kernel_entry
+kernel_entry:
+    mov %rdi, SEAT(%rip)
+    lea FRAME(%rip), %rsp
+    iretq
+
+/* Clobbers rcx and r11, as `syscall` does. */
+invalid_opcode:
+    lea sleep_trap(%rip), %rcx
+    cmp %rcx, (%rsp)
+    je sleep
+
+    /* With EFER.SCE clear, `syscall` comes here. The function answers its own system calls. */
+    mov (%rsp), %rcx
+    cmpw $0x050f, (%rcx)
+    jne 1f
+    mov SYSCALL_ENTRY(%rip), %r11
+    mov %r11, (%rsp)
+    mov 16(%rsp), %r11
+    add $2, %rcx
+    iretq
+1:  push $0
+    push $INVALID_OPCODE
+    jmp fault
+
+sleep:
+    addq $2, (%rsp)
+    movl $0, APIC_EOI(%rip) /* for the last wake-up, which was in a hurry */
+    sti
+1:  hlt
+    jmp 1b
+
+/* Fills in the seat's struct sure_fault, then ends the VM with a triple fault. */
+fault:
+    lidt no_idt(%rip)
+    pop %r8
+    pop %r9
+    pop %r10
+    mov %cr2, %r11
+    mov RUNTIME_VIEW(%rip), %rax
+    mov %rax, %cr3
+    imul $CELL_SIZE, SEAT(%rip), %rax
+    movabs $GUEST_KERNEL_POOL, %rdi
+    add %rax, %rdi
+    mov %r8, 8(%rdi)
+    mov %r9, 16(%rdi)
+    mov %r10, 24(%rdi)
+    mov %r11, 32(%rdi)
+    movq $1, (%rdi)
+    ud2
+
+no_idt:
+    .fill 10
+
+    .section .kernel.descriptors, "aw"
+
+descriptors:
+    .set vector, 0
+    .rept GUEST_WAKE_VECTOR + 1
+    .set handler, GUEST_KERNEL + vector * STUB_SIZE
+    .word handler & 0xffff, GUEST_KERNEL_CS
+    .if vector == BREAKPOINT
+    .word 0xee00 /* an interrupt gate that ring 3 may use */
+    .else
+    .word 0x8e00
+    .endif
+    .word (handler >> 16) & 0xffff
+    .quad handler >> 32
+    .set vector, vector + 1
+    .endr
+
+    /* There is no 32-bit code segment. */
+    .org descriptors + GUEST_GDT - GUEST_DESCRIPTORS + GUEST_KERNEL_CS
+    .quad 0x00af9b000000ffff, 0x00cf93000000ffff
+    .org descriptors + GUEST_GDT - GUEST_DESCRIPTORS + (GUEST_USER_SS & ~3)
+    .quad 0x00cff3000000ffff, 0x00affb000000ffff
+    .org descriptors + GUEST_GDT - GUEST_DESCRIPTORS + GUEST_TR
+    .word GUEST_TSS_LIMIT, GUEST_TSS & 0xffff
+    .byte (GUEST_TSS >> 16) & 0xff, 0x89, 0, (GUEST_TSS >> 24) & 0xff
+    .quad GUEST_TSS >> 32
+
+    .org descriptors + GUEST_TSS - GUEST_DESCRIPTORS + 4
+    .quad GUEST_VIEW + 0x1000
+    .org descriptors + GUEST_TSS - GUEST_DESCRIPTORS + 0x66
+    .word GUEST_TSS_LIMIT + 1 /* the I/O bitmap lies past the limit: no ports */
+
+    .text
+
+/* void platform_sleep(void) */
+    .globl platform_sleep
+platform_sleep:
+sleep_trap:
+    ud2
+    ret
+
+/* void platform_halt(void). Ring 3 may not halt, so this faults. */
+    .globl platform_halt
+platform_halt:
+    hlt
+
+    .section .note.GNU-stack, "", @progbits

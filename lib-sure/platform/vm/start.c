@@ -1,0 +1,27 @@
+/* Boot, in order. */
+#include "platform/vm/vm.h"
+
+/* From gates.S. */
+void paging_gate(uint64_t batch);
+_Noreturn void paging_gate_run(uint64_t entry);
+_Noreturn void no_gate_run(uint64_t entry);
+_Noreturn void platform_start(uint32_t seat, uint64_t ticks_per_ms);
+
+static const struct {
+    void (*gate)(uint64_t batch);
+    void (*run)(uint64_t entry);
+} gates[] = {
+    [GUEST_GATE_NONE] = {runtime_gate, no_gate_run},
+    [GUEST_GATE_PAGING] = {paging_gate, paging_gate_run},
+};
+
+__attribute__((used)) void platform_start(uint32_t seat, uint64_t ticks_per_ms)
+{
+    struct sure_info *info = (struct sure_info *)GUEST_INFO;
+
+    device_start();
+    runtime_start((char *)GUEST_POOL, seat, ticks_per_ms, info);
+    info->gate = (uint64_t)gates[vm_boot->gate].gate;
+    gates[vm_boot->gate].run(vm_boot->function_entry);
+    __builtin_unreachable();
+}

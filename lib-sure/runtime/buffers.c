@@ -1,0 +1,75 @@
+/* The buffers that the function holds. A handle is 1 + the buffer's first step. */
+#include "runtime/runtime.h"
+
+#define QUOTA_STEPS (CONFIG_SURE_BUFFER_QUOTA_MIB * SURE_MIB / SURE_STEP)
+
+static uint32_t held_size[SURE_STEPS]; /* by first step; 0 where no held buffer starts */
+static uint32_t held_steps;
+
+static size_t whole_pages(size_t size)
+{
+    return sure_round_up(size, SURE_PAGE);
+}
+
+bool buffer_fits_quota(struct pool_span buffer)
+{
+    return held_steps + buffer.count <= QUOTA_STEPS;
+}
+
+/* The function sees whole pages, so from `keep` on they must hold nothing of an older message. */
+static uint64_t hand_over(struct pool_span buffer, size_t size, size_t keep)
+{
+    platform_reach(pool_offset(buffer), size);
+    if (keep < whole_pages(size))
+        __builtin_memset(runtime.port.pool.base + pool_offset(buffer) + keep, 0,
+                         whole_pages(size) - keep);
+    held_size[buffer.first] = size;
+    held_steps += buffer.count;
+    return platform_show(buffer, size);
+}
+
+uint64_t buffer_give(struct pool_span buffer, size_t size)
+{
+    return hand_over(buffer, size, size);
+}
+
+int buffer_allocate(struct sure_op *op)
+{
+    size_t size = op->body_size;
+    if (!size || size > SURE_MAX_BODY)
+        return -EMSGSIZE;
+    if (!buffer_fits_quota((struct pool_span){0, pool_steps(size)}))
+        return -ENOMEM;
+
+    bool dirty;
+    struct pool_span buffer = pool_claim(&runtime.port.pool, size, POOL_WHOLE, &dirty);
+    if (!buffer.count)
+        return -ENOMEM;
+    op->buffer = buffer.first + 1;
+    op->body = hand_over(buffer, size, dirty ? 0 : whole_pages(size));
+    return 0;
+}
+
+struct pool_span buffer_held(uint32_t handle, size_t size)
+{
+    uint32_t first = handle - 1;
+    if (first >= SURE_STEPS || !held_size[first] || size > held_size[first])
+        runtime_die("it used a message that it does not own");
+    return (struct pool_span){first, pool_steps(held_size[first])};
+}
+
+void buffer_revoke(struct pool_span buffer)
+{
+    if (!buffer.count)
+        return;
+    platform_hide(buffer);
+    held_size[buffer.first] = 0;
+    held_steps -= buffer.count;
+}
+
+void buffer_free(uint32_t handle)
+{
+    struct pool_span buffer = buffer_held(handle, 0);
+    buffer_revoke(buffer);
+    pool_release(&runtime.port.pool, buffer);
+}

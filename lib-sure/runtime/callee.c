@@ -1,0 +1,175 @@
+/* Requests to this function: takes them from their rings as limits allow, and sends the replies. */
+#include "runtime/runtime.h"
+
+struct inbound {
+    struct sure_link link;
+    enum { UNUSED, OPEN, CLOSED } state;
+};
+
+static struct inbound inbounds[CONFIG_SURE_MAX_LINKS];
+static uint32_t inbounds_used, first_to_serve, closed_count;
+
+static struct request requests[SURE_MAX_CONCURRENCY];
+static uint32_t requests_used, open_count;
+TAILQ_HEAD(request_list, request);
+static struct request_list open_requests = TAILQ_HEAD_INITIALIZER(open_requests); /* oldest first */
+static struct request_list spare_requests = TAILQ_HEAD_INITIALIZER(spare_requests);
+
+void callee_link_up(const struct sure_control *up)
+{
+    uint32_t i = 0;
+    while (i < inbounds_used && inbounds[i].state != UNUSED)
+        i++;
+    if (i == CONFIG_SURE_MAX_LINKS)
+        runtime_die("the agent gave it too many links");
+    inbounds_used += i == inbounds_used;
+    link_open(&inbounds[i].link, &runtime.port, up, LINK_CALLEE);
+    inbounds[i].state = OPEN;
+}
+
+void callee_link_down(uint32_t cell)
+{
+    for (struct inbound *inbound = inbounds; inbound < inbounds + inbounds_used; inbound++) {
+        if (inbound->state != OPEN || inbound->link.cell != cell)
+            continue;
+        struct request *request;
+        TAILQ_FOREACH (request, &open_requests, entry)
+            if (request->inbound == inbound)
+                request->inbound = NULL;
+        link_close(&inbound->link);
+        inbound->state = CLOSED;
+        closed_count++;
+    }
+}
+
+void callee_tidy(void)
+{
+    for (uint32_t i = 0; closed_count && i < inbounds_used; i++) {
+        struct sure_control closed = {.cell = inbounds[i].link.cell};
+        if (inbounds[i].state == CLOSED &&
+            agent_tell(SURE_CONTROL_CLOSED, &closed, sizeof closed)) {
+            inbounds[i].state = UNUSED;
+            closed_count--;
+        }
+    }
+}
+
+static bool send_error(struct inbound *inbound, uint64_t call, int error)
+{
+    struct sure_message reply = {.call = call, .status = error, .sent = clock_to_node(runtime.now)};
+    return link_send(&inbound->link, &reply);
+}
+
+static uint32_t open_request(struct inbound *inbound, const struct sure_message *message)
+{
+    struct request *request = TAILQ_FIRST(&spare_requests);
+    if (request)
+        TAILQ_REMOVE(&spare_requests, request, entry);
+    else
+        request = &requests[requests_used++];
+    *request = (struct request){
+        .inbound = inbound,
+        .call = message->call,
+        .deadline = message->deadline,
+        .began = runtime.now,
+        .hops = message->hops,
+        .open = true,
+    };
+    TAILQ_INSERT_TAIL(&open_requests, request, entry);
+    open_count++;
+    return request - requests;
+}
+
+/* Returns false if the link has nothing that can be taken now. */
+static bool take_request(struct inbound *inbound, struct event_queue *events)
+{
+    struct sure_link *link = &inbound->link;
+    struct sure_message message;
+    int found = link_peek(link, &message);
+    if (found < 0)
+        runtime_die("a ring of requests to it is corrupt");
+    if (!found || !buffer_fits_quota(message.buffer))
+        return false;
+    clock_catch_up(&message);
+    message.deadline = clock_from_node(message.deadline);
+
+    struct sidecar_passage passage = {SIDECAR_REQUEST_IN, 0, &message};
+    int verdict =
+        runtime.now >= message.deadline ? -ETIMEDOUT : sidecar_check(&runtime.sidecar, &passage);
+    if (!verdict && !link_take(link, &message))
+        verdict = -ECONNRESET;
+    if (verdict && !send_error(inbound, message.call, verdict))
+        return false;
+    sidecar_observe(&runtime.sidecar, &passage, verdict);
+    if (verdict) {
+        link_discard(link, &message);
+        return true;
+    }
+
+    struct sure_event event = {
+        .kind = SURE_EVENT_REQUEST,
+        .request = open_request(inbound, &message),
+        .deadline = message.deadline,
+    };
+    event_add(events, event, &message);
+    link_consume(link);
+    return true;
+}
+
+static bool can_take_more(const struct event_queue *events)
+{
+    return open_count < runtime.policy.concurrency && events->room >= SURE_MAX_EVENT;
+}
+
+void callee_collect(struct event_queue *events)
+{
+    /* Whoever comes after the last link served goes first next time, so no caller starves. */
+    uint32_t index = first_to_serve;
+    for (uint32_t left = inbounds_used; left && can_take_more(events); left--) {
+        struct inbound *inbound = &inbounds[index];
+        index = index + 1 == inbounds_used ? 0 : index + 1;
+        while (inbound->state == OPEN && can_take_more(events) && take_request(inbound, events))
+            first_to_serve = index;
+    }
+}
+
+struct request *callee_request(uint32_t handle)
+{
+    if (handle >= requests_used || !requests[handle].open)
+        runtime_die("it named a request that is not open");
+    return &requests[handle];
+}
+
+int callee_reply(const struct sure_op *op)
+{
+    struct request *request = callee_request(op->request);
+    if (op->status < 200 || op->status > 599)
+        runtime_die("it replied with a status outside 200 to 599");
+    struct sure_message reply = op_message(op);
+    reply.call = request->call;
+    reply.status = op->status;
+
+    /* A late reply always becomes a timeout, whichever clock notices first. */
+    bool late = runtime.now >= request->deadline;
+    int verdict = !request->inbound ? -ECONNRESET : late ? -ETIMEDOUT : 0;
+    if (!verdict && !link_send(&request->inbound->link, &reply))
+        return SURE_OP_PENDING;
+    if (verdict == -ETIMEDOUT && !send_error(request->inbound, request->call, verdict))
+        return SURE_OP_PENDING;
+    buffer_revoke(reply.buffer);
+    if (verdict)
+        pool_release(&runtime.port.pool, reply.buffer);
+    sidecar_observe(&runtime.sidecar, &(struct sidecar_passage){SIDECAR_REPLY_OUT, 0, &reply},
+                    verdict);
+
+    request->open = false;
+    open_count--;
+    TAILQ_REMOVE(&open_requests, request, entry);
+    TAILQ_INSERT_HEAD(&spare_requests, request, entry);
+    return 0;
+}
+
+uint64_t callee_busy_since(void)
+{
+    return open_count ? TAILQ_FIRST(&open_requests)->began : 0;
+}

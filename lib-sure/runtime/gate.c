@@ -1,0 +1,175 @@
+/* One crossing of the gate: run the function's operations, gather its events, wait if need be. */
+#include "runtime/runtime.h"
+
+_Static_assert(sizeof(struct sure_event) + SURE_MAX_RECORD + 8 <= SURE_MAX_EVENT,
+               "any record fits in an event");
+
+struct runtime runtime;
+
+/* A batch, as it goes. */
+struct crossing {
+    volatile struct sure_op *ops, *ops_end; /* from the first that is pending */
+    struct event_queue events;
+    bool answered;
+    uint64_t wake_at;
+};
+
+void runtime_die(const char *why)
+{
+    char *words = runtime.port.seat->last_words;
+    for (size_t i = 0; why[i] && i < sizeof runtime.port.seat->last_words; i++)
+        words[i] = why[i];
+    platform_halt();
+}
+
+void *function_memory(uint64_t address, size_t size)
+{
+    if (size && !platform_is_function_memory(address, size))
+        runtime_die("it passed the gate an address outside its own memory");
+    return (void *)address;
+}
+
+struct sure_message op_message(const struct sure_op *op)
+{
+    if (op->head_size > SURE_MAX_HEAD ||
+        (!op->buffer && op->body_size > CONFIG_SURE_COPY_THRESHOLD))
+        runtime_die("it passed the gate a message that is too large to copy");
+    return (struct sure_message){
+        .sent = clock_to_node(runtime.now),
+        .head = function_memory(op->head, op->head_size),
+        .head_size = op->head_size,
+        .body = op->buffer ? NULL : function_memory(op->body, op->body_size),
+        .body_size = op->body_size,
+        .buffer = op->buffer ? buffer_held(op->buffer, op->body_size) : (struct pool_span){0, 0},
+    };
+}
+
+void event_add(struct event_queue *events, struct sure_event event,
+               const struct sure_message *message)
+{
+    size_t copied = message->buffer.count ? 0 : message->body_size;
+    event.size = (sizeof event + message->head_size + copied + 7) & ~7UL;
+    event.status = (int16_t)message->status;
+    event.head_size = message->head_size;
+    event.body_size = message->body_size;
+    if (message->buffer.count) {
+        event.buffer = message->buffer.first + 1;
+        event.body = buffer_give(message->buffer, message->body_size);
+    }
+
+    char *bytes = events->next + sizeof event;
+    *(struct sure_event *)events->next = event;
+    if (message->head_size)
+        __builtin_memcpy(bytes, message->head, message->head_size);
+    if (copied)
+        __builtin_memcpy(bytes + message->head_size, message->body, copied);
+    events->next += event.size;
+    events->room -= event.size;
+}
+
+static int tell_agent(enum sure_control_kind kind, uint64_t body, size_t size)
+{
+    if (size > SURE_MAX_LOG)
+        runtime_die("it passed the gate too much log text at once");
+    return agent_tell(kind, function_memory(body, size), size) ? 0 : SURE_OP_PENDING;
+}
+
+static int run_op(struct sure_op *op)
+{
+    switch (op->kind) {
+    case SURE_OP_CALL:
+        return calls_submit(op);
+    case SURE_OP_REPLY:
+        return callee_reply(op);
+    case SURE_OP_ALLOC:
+        return buffer_allocate(op);
+    case SURE_OP_FREE:
+        buffer_free(op->buffer);
+        return 0;
+    case SURE_OP_LOG:
+        return tell_agent(SURE_CONTROL_LOG, op->body, op->body_size);
+    case SURE_OP_READY:
+        return tell_agent(SURE_CONTROL_READY, 0, 0);
+    case SURE_OP_EXIT:
+        port_flush(&runtime.port);
+        runtime_die("it exited");
+    default:
+        runtime_die("it passed the gate an unknown operation");
+    }
+}
+
+static void run_ops(struct crossing *crossing)
+{
+    volatile struct sure_op *first_pending = crossing->ops_end;
+    for (volatile struct sure_op *slot = crossing->ops; slot < crossing->ops_end; slot++) {
+        if (slot->result != SURE_OP_PENDING)
+            continue;
+        struct sure_op op = *slot;
+        int result = run_op(&op);
+
+        slot->result = (int16_t)result;
+        if (op.kind == SURE_OP_CALL) {
+            slot->deadline = op.deadline;
+        } else if (op.kind == SURE_OP_ALLOC) {
+            slot->buffer = op.buffer;
+            slot->body = op.body;
+        }
+        if (result != SURE_OP_PENDING) {
+            crossing->answered |= result || op.kind == SURE_OP_ALLOC || op.kind == SURE_OP_LOG;
+            continue;
+        }
+        if (slot < first_pending)
+            first_pending = slot;
+        if (op.kind == SURE_OP_CALL)
+            crossing->wake_at = sure_min(crossing->wake_at, op.deadline);
+    }
+    crossing->ops = first_pending;
+}
+
+static void set_busy_since(uint64_t time)
+{
+    atomic_store_explicit(&runtime.port.seat->busy_since, time ? clock_to_node(time) : 0,
+                          memory_order_relaxed);
+}
+
+void runtime_gate(uint64_t address)
+{
+    if (!address)
+        return;
+    volatile struct sure_batch *shared = function_memory(address, sizeof *shared);
+    struct sure_batch batch = *shared;
+    if (batch.op_count > SURE_MAX_OPS)
+        runtime_die("it passed the gate too many operations");
+
+    struct crossing crossing = {
+        .ops = function_memory(batch.ops, batch.op_count * sizeof(struct sure_op)),
+        .events = {function_memory(batch.events, batch.event_room), batch.event_room},
+    };
+    crossing.ops_end = crossing.ops + batch.op_count;
+    bool collect = batch.event_room >= SURE_MAX_EVENT;
+
+    for (;;) {
+        runtime.now = sure_clock_read(&runtime.clock);
+        crossing.wake_at = batch.wake_at;
+        agent_poll();
+        run_ops(&crossing);
+        port_flush(&runtime.port); /* the peers start on it while we look for events */
+        if (collect) {
+            calls_collect(&crossing.events);
+            if (runtime.serving && !batch.hold_requests)
+                callee_collect(&crossing.events);
+            crossing.wake_at = sure_min(crossing.wake_at, calls_next_deadline());
+            port_flush(&runtime.port); /* from here on, the function has seen its new requests */
+        }
+        if (crossing.answered || crossing.events.room < batch.event_room ||
+            runtime.now >= batch.wake_at)
+            break;
+        set_busy_since(callee_busy_since());
+        idle_wait(crossing.wake_at);
+    }
+    idle_end();
+
+    uint64_t oldest = callee_busy_since();
+    set_busy_since(oldest ? oldest : runtime.now);
+    shared->event_size = batch.event_room - crossing.events.room;
+}

@@ -1,0 +1,101 @@
+/*
+ * The runtime's inner interfaces. The runtime is trusted: it may touch the pool and its own memory,
+ * and the function's memory only through function_memory. It reads each of the function's words
+ * once, runs to completion, and ends the VM when the function breaks the gate's rules.
+ */
+#pragma once
+
+#include "core/caller.h"
+#include "core/sidecar/sidecar.h"
+#include "runtime/platform.h"
+
+struct runtime {
+    struct sure_port port;
+    struct sidecar sidecar;
+    struct sure_clock clock;
+    uint64_t now;  /* read once for each pass over the rings */
+    uint64_t skew; /* the node clock is at least this far ahead of ours */
+    bool serving;
+    struct sure_info *info;
+    struct sure_start policy;
+};
+
+extern struct runtime runtime;
+
+/* gate.c */
+
+/* Where the next event goes. */
+struct event_queue {
+    char *next;
+    size_t room;
+};
+
+_Noreturn void runtime_die(const char *why);
+void *function_memory(uint64_t address, size_t size);
+/* Copies a message out to the function, which then holds its buffer. Needs SURE_MAX_EVENT. */
+void event_add(struct event_queue *events, struct sure_event event,
+               const struct sure_message *message);
+/* The message that an operation describes. */
+struct sure_message op_message(const struct sure_op *op);
+
+/* agent.c: the line to the agent */
+
+void agent_poll(void);
+bool agent_tell(enum sure_control_kind kind, const void *body, size_t size);
+
+/* clock.c: times in the pool are on the node clock, and all others on the guest's own */
+
+void clock_set(uint64_t node_now);
+/* No message comes from the future, so each one may raise the skew. */
+void clock_catch_up(const struct sure_message *message);
+uint64_t clock_to_node(uint64_t time);
+/* A time that has passed becomes now. */
+uint64_t clock_from_node(uint64_t time);
+
+/* buffers.c: which buffers the function holds */
+
+int buffer_allocate(struct sure_op *op);
+void buffer_free(uint32_t handle);
+struct pool_span buffer_held(uint32_t handle, size_t size);
+bool buffer_fits_quota(struct pool_span buffer);
+/* Hands a buffer that this member owns to the function. Returns its address. */
+uint64_t buffer_give(struct pool_span buffer, size_t size);
+/* Takes a buffer from the function, now that it has been sent. */
+void buffer_revoke(struct pool_span buffer);
+
+/* callee.c: requests to this function. Operations return SURE_OP_PENDING, 0 or -errno. */
+
+struct request {
+    struct inbound *inbound; /* NULL once the caller has gone */
+    uint64_t call, deadline, began;
+    uint32_t hops;
+    bool open;
+    TAILQ_ENTRY(request) entry;
+};
+
+void callee_link_up(const struct sure_control *up);
+void callee_link_down(uint32_t cell);
+/* Tells the agent of the links that have closed. */
+void callee_tidy(void);
+void callee_collect(struct event_queue *events);
+int callee_reply(const struct sure_op *op);
+struct request *callee_request(uint32_t handle);
+/* When the oldest open request began, or 0. */
+uint64_t callee_busy_since(void);
+
+/* calls.c: calls from this function */
+
+void calls_start(void);
+void calls_link_up(const struct sure_control *up);
+void calls_link_down(const struct sure_control *down);
+void calls_refused(const struct sure_control *refusal);
+int calls_submit(struct sure_op *op);
+void calls_collect(struct event_queue *events);
+uint64_t calls_next_deadline(void);
+
+/* idle.c */
+
+/* Called after each pass that found nothing. Spins or sleeps a little, at most until `wake_at`. */
+void idle_wait(uint64_t wake_at);
+/* Called when there is work again. */
+void idle_end(void);
