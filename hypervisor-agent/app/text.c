@@ -20,33 +20,33 @@ static bool is_visible(wchar_t c)
     return iswprint(c) && !deceives;
 }
 
-static void print_escaped(const char *text)
+void text_print_escaped(const char *text, size_t size)
 {
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    static locale_t utf8;
+    if (!utf8)
+        utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
     locale_t before = uselocale(utf8);
-    while (*text) {
+    for (const char *end = text + size; text < end;) {
         wchar_t c;
-        ssize_t length = mbrtowc(&c, text, strnlen(text, MB_CUR_MAX), &(mbstate_t){0});
+        ssize_t length = (ssize_t)mbrtowc(&c, text, end - text, &(mbstate_t){0});
         if (length < 0)
             fprintf(stderr, "\\x%02x", (unsigned char)*text);
-        else if (is_visible(c))
+        else if (c == '\t' || is_visible(c))
             fwrite(text, 1, length, stderr);
         else
             fprintf(stderr, "\\u%04x", (unsigned)c);
         text += MAX(length, 1);
     }
     uselocale(before);
-    if (utf8)
-        freelocale(utf8);
 }
 
 bool text_complain_at(const char *where, const char *format, va_list arguments)
 {
     char message[LONGEST_MESSAGE];
     vsnprintf(message, sizeof message, format, arguments);
-    print_escaped(where);
+    text_print_escaped(where, strlen(where));
     fputs(": ", stderr);
-    print_escaped(message);
+    text_print_escaped(message, strlen(message));
     fputc('\n', stderr);
     return false;
 }

@@ -20,6 +20,9 @@ bool text_complain_at(const char *where, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
 bool text_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Writes any bytes to standard error, with the same escapes. */
+void text_print_escaped(const char *text, size_t size);
+
 /* Whether `text` is not empty and has no character outside `alphabet`. */
 bool text_made_of(const char *text, const char *alphabet);
 bool text_has_control(const char *text);

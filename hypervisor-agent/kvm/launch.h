@@ -1,0 +1,26 @@
+/*
+ * Between the agent and the built-in monitor, over a channel. The agent sends one struct launch.
+ * After that, the monitor sends a seat's number whenever its guest rings a doorbell that it does
+ * not have yet, and the agent sends the number back, with the doorbell if the two share a link.
+ */
+#pragma once
+
+#include "image/template.h"
+
+#include <sys/types.h>
+
+enum launch_fd {
+    LAUNCH_TEMPLATE,
+    LAUNCH_POOL,
+    LAUNCH_OWN_DOORBELL,
+    LAUNCH_AGENT_DOORBELL,
+    LAUNCH_CALLER_DOORBELL,
+    LAUNCH_FD_COUNT,
+};
+
+struct launch {
+    struct template_shape shape;
+    uint32_t seat;
+    uint32_t caller_seat; /* whose request the instance is started for */
+    pid_t agent;
+};

@@ -1,0 +1,74 @@
+#include "channel.h"
+#include "kvm/monitor.h"
+
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+int kvm_request(int fd, unsigned long request, const char *name, unsigned long argument)
+{
+    int result = (int)TEMP_FAILURE_RETRY(ioctl(fd, request, argument));
+    if (result < 0)
+        err(1, "%s", name);
+    return result;
+}
+
+void *map_or_exit(void *address, size_t size, int flags, int file, const char *what)
+{
+    void *memory = mmap(address, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, file, 0);
+    if (memory == MAP_FAILED)
+        err(1, "cannot map %s", what);
+    return memory;
+}
+
+static void answer_access(struct machine *machine)
+{
+    __auto_type access = &machine->run->mmio;
+    uint64_t in_pool = access->phys_addr - GUEST_POOL_PHYSICAL;
+    uint32_t value;
+    memcpy(&value, access->data, sizeof value);
+
+    if (!access->is_write && in_pool < SURE_POOL_SIZE && in_pool % GUEST_CHUNK == 0)
+        memory_add_chunk(machine, in_pool);
+    else if (access->is_write && access->phys_addr == GUEST_DEVICE_PHYSICAL + GUEST_DOORBELL)
+        doorbell_ring_unknown(machine, value);
+    else
+        errx(1, "the guest touched %#llx, where there is nothing", access->phys_addr);
+}
+
+int main(void)
+{
+    struct launch launch;
+    int fds[LAUNCH_FD_COUNT];
+    if (channel_receive(CHANNEL_CHILD_FD, &launch, sizeof launch, fds, LAUNCH_FD_COUNT))
+        errx(2, "this program is part of a node; start one with `sure up`");
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launch.agent)
+        return 1;
+
+    struct machine machine = {.kvm = open("/dev/kvm", O_RDWR)};
+    if (machine.kvm < 0)
+        err(1, "cannot open /dev/kvm");
+    machine.vm = KVM(machine.kvm, KVM_CREATE_VM, 0);
+
+    /* Memory first: just after a doorbell is added, KVM takes milliseconds to add a slot. */
+    memory_start(&machine, &launch.shape, fds[LAUNCH_TEMPLATE], fds[LAUNCH_POOL]);
+    processor_start(&machine, &launch);
+    doorbell_listen(&machine, fds[LAUNCH_OWN_DOORBELL]);
+    doorbell_add(&machine, SURE_AGENT_SEAT, fds[LAUNCH_AGENT_DOORBELL]);
+    doorbell_add(&machine, launch.caller_seat, fds[LAUNCH_CALLER_DOORBELL]);
+
+    for (;;) {
+        KVM(machine.vcpu, KVM_RUN, 0);
+        if (machine.run->exit_reason == KVM_EXIT_SHUTDOWN)
+            return 0; /* the guest has said why in its seat */
+        if (machine.run->exit_reason != KVM_EXIT_MMIO)
+            errx(1, "the guest stopped with KVM exit reason %u", machine.run->exit_reason);
+        answer_access(&machine);
+    }
+}

@@ -1,0 +1,33 @@
+/*
+ * The built-in monitor: one process, one VM, one vCPU. It believes the agent and never reads the
+ * guest's memory. The guest reaches it only by touching an address that has nothing behind it.
+ */
+#pragma once
+
+#include "kvm/launch.h"
+
+#include <linux/kvm.h>
+
+struct machine {
+    int kvm, vm, vcpu;
+    struct kvm_run *run;
+    char *pool;
+};
+
+/* Any failure of KVM ends the process, naming the request. */
+#define KVM(fd, request, argument) kvm_request(fd, request, #request, (unsigned long)(argument))
+int kvm_request(int fd, unsigned long request, const char *name, unsigned long argument);
+void *map_or_exit(void *address, size_t size, int flags, int file, const char *what);
+
+/* memory.c */
+void memory_start(struct machine *machine, const struct template_shape *shape, int template,
+                  int pool);
+void memory_add_chunk(struct machine *machine, uint64_t offset);
+
+/* processor.c */
+void processor_start(struct machine *machine, const struct launch *launch);
+
+/* doorbell.c */
+void doorbell_listen(struct machine *machine, int own);
+void doorbell_add(struct machine *machine, uint32_t seat, int doorbell);
+void doorbell_ring_unknown(struct machine *machine, uint32_t value);

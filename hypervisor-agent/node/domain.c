@@ -1,0 +1,240 @@
+#include "node/domain.h"
+
+#include "host/host.h"
+#include "orders.h"
+
+#include <fcntl.h>
+#include <stddef.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* A free buffer keeps its memory for one to two of these, since fresh pages are dear. */
+#define UPKEEP_SECONDS 10
+
+static struct domain *domain_of(struct sure_pool *pool)
+{
+    return (struct domain *)((char *)pool - offsetof(struct domain, port.pool));
+}
+
+static bool erase(struct domain *domain, size_t offset, size_t size)
+{
+    return fallocate(domain->pool_file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset,
+                     (off_t)size) == 0;
+}
+
+static bool erase_step(struct sure_pool *pool, size_t offset)
+{
+    return erase(domain_of(pool), offset, SURE_STEP);
+}
+
+static void publish_wall_clock(struct domain *domain)
+{
+    atomic_store_explicit(&domain->port.seat->wall_offset,
+                          host_clock(CLOCK_REALTIME) - node_clock(), memory_order_relaxed);
+}
+
+static void on_upkeep(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)events;
+    struct domain *domain = timer->data;
+    publish_wall_clock(domain);
+    pool_trim(&domain->port.pool, erase_step);
+}
+
+/* The agent counts as asleep all the time, under a new number after each doorbell. */
+static void on_doorbell(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)loop, (void)events;
+    struct domain *domain = watcher->data;
+    eventfd_t count;
+    eventfd_read(watcher->fd, &count);
+    port_arm(&domain->port);
+
+    struct member *member;
+    LIST_FOREACH (member, &domain->members, entry)
+        if (member->poll)
+            member->poll(member);
+}
+
+static void ring_doorbell(struct sure_link *link)
+{
+    eventfd_write(domain_of(&link->port->pool)->cells[link->peer_seat].doorbell, 1);
+}
+
+static int take_cell(struct domain *domain, bool is_seat)
+{
+    uint32_t index = 0;
+    while (index < domain->cells_used && domain->cells[index].use != CELL_FREE)
+        index++;
+    if (index == SURE_CELLS)
+        return -EBUSY;
+
+    struct cell *cell = &domain->cells[index];
+    if (is_seat && !cell->doorbell) {
+        int doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+        if (doorbell < 0)
+            return -errno;
+        cell->doorbell = doorbell;
+    }
+    cell->use = is_seat ? CELL_SEAT : CELL_LINK;
+    domain->cells_used += index == domain->cells_used;
+    return (int)index;
+}
+
+static void free_cell(struct domain *domain, uint32_t index)
+{
+    if (!erase(domain, index * SURE_CELL_SIZE, SURE_CELL_SIZE))
+        memset(sure_cell_at(domain->port.pool.base, index), 0, SURE_CELL_SIZE);
+    domain->cells[index].use = CELL_FREE;
+}
+
+int domain_open(struct domain *domain, const char *name, uint32_t number)
+{
+    int file = memfd_create("sure-pool", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (file < 0 || ftruncate(file, SURE_POOL_SIZE) < 0 ||
+        fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
+        return -errno;
+    char *base = mmap(NULL, SURE_POOL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (base == MAP_FAILED)
+        return -errno;
+
+    *domain = (struct domain){
+        .name = host_format("%s", name),
+        .number = number,
+        .pool_file = file,
+        .port = {.pool = {base, SURE_AGENT_ID},
+                 .seat = &sure_cell_at(base, SURE_AGENT_SEAT)->seat,
+                 .ring_doorbell = ring_doorbell},
+        .cells = host_calloc(SURE_CELLS, sizeof(struct cell)),
+        .next_id = SURE_AGENT_ID + 1,
+    };
+    int seat = take_cell(domain, true);
+    if (seat < 0)
+        return seat;
+    port_arm(&domain->port);
+
+    ev_io_init(&domain->doorbell, on_doorbell, domain->cells[seat].doorbell, EV_READ);
+    ev_timer_init(&domain->upkeep, on_upkeep, UPKEEP_SECONDS, UPKEEP_SECONDS);
+    domain->doorbell.data = domain->upkeep.data = domain;
+    ev_io_start(EV_DEFAULT, &domain->doorbell);
+    ev_timer_start(EV_DEFAULT, &domain->upkeep);
+    return 0;
+}
+
+int domain_join(struct domain *domain, struct member *member)
+{
+    int seat = domain->next_id ? take_cell(domain, true) : -EOVERFLOW;
+    if (seat < 0)
+        return seat;
+    member->domain = domain;
+    member->id = domain->next_id++;
+    member->seat = seat;
+    member->links = 0;
+    LIST_INSERT_HEAD(&domain->members, member, entry);
+    publish_wall_clock(domain);
+    return 0;
+}
+
+static void tell_end(struct cell *cell, uint32_t index, enum link_end end,
+                     enum sure_control_kind kind, int error)
+{
+    const struct member *peer = cell->ends[!end];
+    struct sure_control control = {
+        .cell = index,
+        .peer = peer->id,
+        .peer_seat = peer->seat,
+        .target = end == LINK_CALLER ? cell->target : SURE_INBOUND,
+        .error = error,
+    };
+    cell->ends[end]->tell(cell->ends[end], kind, &control);
+}
+
+int domain_link(struct member *caller, struct member *callee, uint32_t target)
+{
+    if (caller->links >= caller->max_links || callee->links >= callee->max_links)
+        return -EBUSY;
+    int index = take_cell(caller->domain, false);
+    if (index < 0)
+        return index;
+
+    struct cell *cell = &caller->domain->cells[index];
+    cell->ends[LINK_CALLER] = caller;
+    cell->ends[LINK_CALLEE] = callee;
+    cell->target = target;
+    caller->links++;
+    callee->links++;
+    tell_end(cell, index, LINK_CALLEE, SURE_CONTROL_LINK_UP, 0);
+    tell_end(cell, index, LINK_CALLER, SURE_CONTROL_LINK_UP, 0);
+    return 0;
+}
+
+static void let_go(struct member *member, uint32_t index)
+{
+    struct cell *cell = &member->domain->cells[index];
+    for (int end = 0; end < 2; end++) {
+        if (cell->ends[end] == member) {
+            cell->ends[end] = NULL;
+            member->links--;
+        }
+    }
+    if (!cell->ends[LINK_CALLER] && !cell->ends[LINK_CALLEE])
+        free_cell(member->domain, index);
+}
+
+static bool holds(const struct member *member, uint32_t index)
+{
+    const struct domain *domain = member->domain;
+    return index < domain->cells_used && (domain->cells[index].ends[LINK_CALLER] == member ||
+                                          domain->cells[index].ends[LINK_CALLEE] == member);
+}
+
+struct member *domain_peer(const struct member *member, uint32_t cell)
+{
+    if (!holds(member, cell))
+        return NULL;
+    struct member *const *ends = member->domain->cells[cell].ends;
+    return ends[LINK_CALLER] == member ? ends[LINK_CALLEE] : ends[LINK_CALLER];
+}
+
+void domain_leave(struct member *member, int error)
+{
+    struct domain *domain = member->domain;
+    pool_sweep_owner(&domain->port.pool, member->id);
+    for (uint32_t index = 0; index < domain->cells_used; index++) {
+        if (!holds(member, index))
+            continue;
+        struct cell *cell = &domain->cells[index];
+        struct member *peer = domain_peer(member, index);
+        if (peer && peer != member)
+            tell_end(cell, index, cell->ends[LINK_CALLER] == peer ? LINK_CALLER : LINK_CALLEE,
+                     SURE_CONTROL_LINK_DOWN, error);
+        let_go(member, index);
+    }
+    LIST_REMOVE(member, entry);
+    free_cell(domain, member->seat);
+}
+
+bool domain_unlink(struct member *member, uint32_t cell)
+{
+    if (!holds(member, cell) || domain_peer(member, cell))
+        return false;
+    let_go(member, cell);
+    return true;
+}
+
+bool domain_is_linked(const struct member *member, uint32_t seat)
+{
+    for (uint32_t index = 0; index < member->domain->cells_used; index++) {
+        const struct member *peer = domain_peer(member, index);
+        if (peer && peer->seat == seat)
+            return true;
+    }
+    return false;
+}
+
+struct sure_seat *domain_seat(const struct member *member)
+{
+    return &sure_cell_at(member->domain->port.pool.base, member->seat)->seat;
+}

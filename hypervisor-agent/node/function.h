@@ -1,0 +1,58 @@
+/* A deployed function, and the instance that runs it. */
+#pragma once
+
+#include "image/template.h"
+#include "node/backend.h"
+#include "node/domain.h"
+#include "node/log.h"
+
+struct function {
+    const struct app *app;
+    const struct app_function *spec;
+    struct function *siblings; /* all of its app's functions, in the manifest's order */
+    struct domain *domain;
+    const struct backend *backend;
+    enum guest_gate gate;
+    struct template template;
+    struct log log;
+    struct instance *instance; /* NULL while none runs */
+};
+
+enum instance_state { INSTANCE_STARTING, INSTANCE_RUNNING, INSTANCE_STOPPING };
+
+struct instance {
+    struct member member;
+    struct function *function;
+    struct sure_link line;
+    struct vm *vm;
+    enum instance_state state;
+    bool was_ready;
+    const char *why_killed;
+    ev_timer watchdog;
+};
+
+/* function.c */
+
+/* Checks and loads its image. If that fails, says why on standard error. */
+bool function_load(struct function *function, const struct elf *runtime);
+/*
+ * Answers a member's CONNECT, once policy has allowed it: links it to the function's instance,
+ * which it starts if need be, or tells it why not.
+ */
+void function_connect(struct function *function, struct member *caller, uint32_t target);
+/* Acts on a member's CLOSED or BROKEN. False if the message makes no sense. */
+bool function_hear_of_link(struct member *member, uint32_t kind, uint32_t cell);
+
+/* instance.c */
+
+/* Returns 0 or -errno. */
+int instance_start(struct function *function, const struct member *first_caller);
+/* It leaves its domain later, when its process has exited. */
+void instance_kill(struct instance *instance, const char *why);
+/* The instance that a member is, or NULL for the gateway. */
+struct instance *instance_of(struct member *member);
+
+/* epitaph.c */
+
+/* Says on standard error why an instance has ended. `status` is as wait() gives it. */
+void epitaph_write(const struct instance *instance, int status);

@@ -1,0 +1,146 @@
+/* A node from start to end. */
+#include "node/node.h"
+
+#include "app/text.h"
+#include "host/host.h"
+#include "node/agent.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static struct agent agent;
+
+bool node_check(const struct node_options *options)
+{
+    if (strcmp(options->vmm, "auto") != 0 && strcmp(options->vmm, backend_kvm.name) != 0)
+        return text_complain("--vmm " TEXT_QUOTED " is not supported; use auto or kvm",
+                             options->vmm);
+    if (strcmp(options->gate, "auto") != 0 && strcmp(options->gate, "paging") != 0)
+        return text_complain("--gate " TEXT_QUOTED " is not supported; use auto or paging",
+                             options->gate);
+    return backend_kvm.check();
+}
+
+static struct domain *domain_for(const char *name)
+{
+    for (size_t i = 0; i < agent.domain_count; i++)
+        if (!strcmp(agent.domains[i].name, name))
+            return &agent.domains[i];
+    struct domain *domain = &agent.domains[agent.domain_count];
+    int error = domain_open(domain, name, agent.domain_count++);
+    if (error)
+        text_complain("cannot make the pool of domain %s: %s", name, strerror(-error));
+    return error ? NULL : domain;
+}
+
+static bool deploy(const struct node_options *options, const struct app *app,
+                   const struct elf *runtime)
+{
+    struct domain *domain = domain_for(options->domain ? options->domain : app->name);
+    struct function *siblings = agent.functions + agent.function_count;
+    for (size_t i = 0; domain && i < app->function_count; i++) {
+        siblings[i] = (struct function){
+            .app = app,
+            .spec = &app->functions[i],
+            .siblings = siblings,
+            .domain = domain,
+            .backend = &backend_kvm,
+            .gate = options->trusted ? GUEST_GATE_NONE : GUEST_GATE_PAGING,
+        };
+        if (!function_load(&siblings[i], runtime))
+            return false;
+        agent.function_count++;
+    }
+    return domain;
+}
+
+static bool deploy_all(const struct node_options *options, const struct app *apps, size_t count)
+{
+    size_t function_count = 0;
+    for (size_t i = 0; i < count; i++)
+        function_count += apps[i].function_count;
+    agent.domains = host_calloc(count, sizeof *agent.domains);
+    agent.functions = host_calloc(function_count, sizeof *agent.functions);
+
+    char *path = host_support_file("runtime.elf");
+    struct elf runtime;
+    const char *fault = elf_read(&runtime, path);
+    bool ok = !fault || text_complain("cannot load %s: %s; install SURE again", path, fault);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = deploy(options, &apps[i], &runtime);
+    elf_free(&runtime);
+    free(path);
+    return ok;
+}
+
+static bool open_listeners(const struct node_options *options)
+{
+    agent.public_listener = listen_on_network(options->listen_host, options->listen_port);
+    return agent.public_listener >= 0 &&
+           (agent.owner_listener = listen_in_folder(options->state, NODE_INVOKE_SOCKET)) >= 0 &&
+           (agent.control_listener = listen_in_folder(options->state, NODE_CONTROL_SOCKET)) >= 0;
+}
+
+static void on_stop_signal(struct ev_loop *loop, ev_signal *watcher, int events)
+{
+    (void)watcher, (void)events;
+    ev_break(loop, EVBREAK_ALL);
+}
+
+static bool prepare_process(void)
+{
+    static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
+    static ev_signal watchers[sizeof stop_signals / sizeof stop_signals[0]];
+
+    /* The usual soft limit suits select(), not a server. The gateway inherits this. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    signal(SIGPIPE, SIG_IGN);
+    setvbuf(stderr, NULL, _IOLBF, 0);
+
+    if (!ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV))
+        return text_complain("cannot start an event loop");
+    for (size_t i = 0; i < sizeof watchers / sizeof watchers[0]; i++) {
+        ev_signal_init(&watchers[i], on_stop_signal, stop_signals[i]);
+        ev_signal_start(EV_DEFAULT, &watchers[i]);
+    }
+    return true;
+}
+
+static void shut_down(int state)
+{
+    unlinkat(state, NODE_CONTROL_SOCKET, 0);
+    unlinkat(state, NODE_INVOKE_SOCKET, 0);
+    gateway_kill();
+    for (struct function *f = agent.functions; f < agent.functions + agent.function_count; f++) {
+        if (!f->instance)
+            continue;
+        instance_kill(f->instance, NULL);
+        f->instance->member.poll(&f->instance->member);
+        log_flush(&f->log);
+    }
+    while (wait(NULL) > 0 || errno == EINTR)
+        continue;
+}
+
+int node_run(const struct node_options *options, const struct app *apps, size_t app_count)
+{
+    bool started = prepare_process() && deploy_all(options, apps, app_count) &&
+                   open_listeners(options) && gateway_start(&agent);
+    if (started) {
+        control_start(&agent);
+        char *url = listen_url(agent.public_listener);
+        printf("ready %s\n", url);
+        fflush(stdout);
+        free(url);
+        ev_run(EV_DEFAULT, 0);
+    }
+    shut_down(options->state);
+    return started ? EXIT_SUCCESS : EXIT_FAILURE;
+}

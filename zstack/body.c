@@ -1,0 +1,64 @@
+/* A body grows on the heap while it could still be copied, then moves into the pool for good. */
+#include "domain.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+size_t service_max_body(const struct service *service)
+{
+    return service->max_body;
+}
+
+struct pool_span body_span(const struct body *body)
+{
+    if (!body->pool)
+        return (struct pool_span){0, 0};
+    size_t offset = body->data - body->pool->base - SURE_STEPS_OFFSET;
+    return (struct pool_span){offset / SURE_STEP, pool_steps(body->capacity)};
+}
+
+struct body body_in_pool(struct sure_pool *pool, struct pool_span span, size_t size)
+{
+    if (!span.count)
+        return (struct body){0};
+    return (struct body){pool->base + pool_offset(span), size, span.count * SURE_STEP, pool};
+}
+
+int body_reserve(struct body *body, struct service *service, size_t more, size_t limit)
+{
+    size_t needed = body->size + more;
+    if (needed <= body->capacity)
+        return 0;
+
+    if (needed <= CONFIG_SURE_COPY_THRESHOLD) {
+        size_t capacity = sure_min(sure_min(2 * needed, limit), CONFIG_SURE_COPY_THRESHOLD);
+        char *data = realloc(body->data, capacity);
+        if (!data)
+            return -EBUSY;
+        body->data = data;
+        body->capacity = capacity;
+        return 0;
+    }
+
+    /* Old bytes need no scrubbing: a runtime shows none past the body's end. */
+    bool dirty;
+    struct sure_pool *pool = &service->domain->port.pool;
+    struct pool_span span = pool_claim(pool, limit, POOL_SPARE_RESERVE, &dirty);
+    if (!span.count)
+        return -EBUSY;
+    struct body moved = body_in_pool(pool, span, body->size);
+    if (body->size)
+        memcpy(moved.data, body->data, body->size);
+    body_free(body);
+    *body = moved;
+    return 0;
+}
+
+void body_free(struct body *body)
+{
+    if (body->pool)
+        pool_release(body->pool, body_span(body));
+    else
+        free(body->data);
+    *body = (struct body){0};
+}

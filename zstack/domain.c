@@ -1,0 +1,232 @@
+/* Ties the domains' ports to the event loop and to the agent. */
+#include "domain.h"
+
+#include "channel.h"
+#include "routes.h"
+
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+struct outbound {
+    struct sure_outbound core;
+    int doorbell;
+};
+
+struct table {
+    void **items;
+    uint32_t count;
+};
+
+static struct table domains, services;
+static TAILQ_HEAD(, domain) active = TAILQ_HEAD_INITIALIZER(active);
+static bool has_new_work;
+
+static ev_io agent_writable;
+static ev_prepare before_poll;
+static ev_check after_poll;
+static ev_idle more_to_do; /* while it is active, the loop does not sleep */
+
+static void *table_add(struct table *table, size_t size)
+{
+    void **items = reallocarray(table->items, table->count + 1, sizeof *items);
+    if (!items)
+        return NULL;
+    table->items = items;
+    void *item = calloc(1, size);
+    if (item)
+        items[table->count++] = item;
+    return item;
+}
+
+void domain_activate(struct domain *domain)
+{
+    if (!domain->active)
+        TAILQ_INSERT_TAIL(&active, domain, entry);
+    domain->active = true;
+    has_new_work = true;
+}
+
+static void set_timer(struct domain *domain, uint64_t due, uint64_t now)
+{
+    if (due == SURE_NEVER || (ev_is_active(&domain->timer) && domain->timer_due <= due))
+        return;
+    ev_timer_stop(EV_DEFAULT, &domain->timer);
+    ev_timer_set(&domain->timer, seconds_until(due, now), 0);
+    ev_timer_start(EV_DEFAULT, &domain->timer);
+    domain->timer_due = due;
+}
+
+/*
+ * Sends this turn's requests as one batch, and is the last look at the rings before a sleep. What
+ * it completes may start more, so then the loop goes round again.
+ */
+static void pump(struct ev_loop *loop, ev_prepare *watcher, int events)
+{
+    (void)watcher, (void)events;
+    uint64_t now = node_clock();
+    has_new_work = false;
+    for (struct domain *domain = TAILQ_FIRST(&active), *next; domain; domain = next) {
+        port_arm(&domain->port);
+        uint64_t due = exchanges_send(domain, now);
+        port_flush(&domain->port);
+        exchanges_complete(domain, now);
+        port_flush(&domain->port);
+
+        next = TAILQ_NEXT(domain, entry);
+        if (caller_is_busy(&domain->caller) || !TAILQ_EMPTY(&domain->backlog)) {
+            set_timer(domain, sure_min(due, domain->caller.next_deadline), now);
+        } else {
+            TAILQ_REMOVE(&active, domain, entry);
+            domain->active = false;
+        }
+    }
+    if (has_new_work)
+        ev_idle_start(loop, &more_to_do);
+    else
+        ev_idle_stop(loop, &more_to_do);
+}
+
+/* While the gateway is awake, no guest need pay for a doorbell. */
+static void wake_up(struct ev_loop *loop, ev_check *watcher, int events)
+{
+    (void)loop, (void)watcher, (void)events;
+    struct domain *domain;
+    TAILQ_FOREACH (domain, &active, entry)
+        port_disarm(&domain->port);
+}
+
+/* Timers and the like need only end the loop's sleep: `pump` follows. */
+static void on_timer(struct ev_loop *loop, ev_timer *watcher, int events)
+{
+    (void)loop, (void)watcher, (void)events;
+}
+
+static void on_idle(struct ev_loop *loop, ev_idle *watcher, int events)
+{
+    (void)loop, (void)watcher, (void)events;
+}
+
+static void on_doorbell(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)loop, (void)events;
+    eventfd_t count;
+    eventfd_read(watcher->fd, &count);
+}
+
+static void on_agent_writable(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)events;
+    ev_io_stop(loop, watcher);
+}
+
+static bool tell_agent(struct sure_caller *caller, enum sure_control_kind kind,
+                       const struct sure_control *control)
+{
+    struct gateway_report report = {kind, ((struct domain *)caller->port)->number, *control};
+    if (channel_send(agent_writable.fd, &report, sizeof report, NULL, 0) == 0)
+        return true;
+    ev_io_start(EV_DEFAULT, &agent_writable);
+    return false;
+}
+
+static void ring_doorbell(struct sure_link *link)
+{
+    eventfd_write(((struct outbound *)link)->doorbell, 1);
+}
+
+static void dispose(struct sure_outbound *core)
+{
+    struct outbound *outbound = (struct outbound *)core;
+    close(outbound->doorbell);
+    free(outbound);
+}
+
+static int add_domain(const struct gateway_order *order, int pool, int doorbell)
+{
+    char *base = mmap(NULL, SURE_POOL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, pool, 0);
+    if (base == MAP_FAILED)
+        return -errno;
+    close(pool);
+    /* Mapped rather than allocated, so that only the slots in use take memory. */
+    struct sure_call *calls = mmap(NULL, CALLER_MAX_CALLS * sizeof *calls, PROT_READ | PROT_WRITE,
+                                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    struct domain *domain = table_add(&domains, sizeof *domain);
+    if (calls == MAP_FAILED || !domain)
+        return -ENOMEM;
+
+    domain->number = order->domain;
+    domain->port = (struct sure_port){
+        .pool = {base, order->member.id},
+        .seat = &sure_cell_at(base, order->member.seat)->seat,
+        .ring_doorbell = ring_doorbell,
+    };
+    domain->caller = (struct sure_caller){
+        .port = &domain->port,
+        .calls = calls,
+        .capacity = CALLER_MAX_CALLS,
+        .tell_agent = tell_agent,
+        .dispose = dispose,
+    };
+    caller_init(&domain->caller);
+    TAILQ_INIT(&domain->backlog);
+    ev_init(&domain->timer, on_timer);
+    ev_io_init(&domain->doorbell, on_doorbell, doorbell, EV_READ);
+    ev_io_start(EV_DEFAULT, &domain->doorbell);
+    return 0;
+}
+
+static int add_service(struct domain *domain, const struct gateway_service *order)
+{
+    struct service *service = table_add(&services, sizeof *service);
+    if (!service)
+        return -ENOMEM;
+    service->domain = domain;
+    service->target.number = services.count - 1;
+    service->timeout = order->timeout;
+    service->max_body = order->max_body;
+    TAILQ_INIT(&service->waiting);
+    return routes_add(order->app, order->function, order->route, service);
+}
+
+static int add_link(struct service *service, const struct sure_control *up, int doorbell)
+{
+    struct outbound *outbound = malloc(sizeof *outbound);
+    if (!outbound)
+        return -ENOMEM;
+    outbound->doorbell = doorbell;
+    caller_link_up(&service->domain->caller, &outbound->core, &service->target, up);
+    return 0;
+}
+
+int domains_obey(const struct gateway_order *order, const int fds[2])
+{
+    if (order->kind == GATEWAY_DOMAIN)
+        return add_domain(order, fds[0], fds[1]);
+    struct domain *domain = domains.items[order->domain];
+    if (order->kind == GATEWAY_SERVICE)
+        return add_service(domain, &order->service);
+
+    struct service *service = services.items[order->control.target];
+    domain_activate(domain);
+    if (order->kind == SURE_CONTROL_LINK_UP)
+        return add_link(service, &order->control, fds[0]);
+    if (order->kind == SURE_CONTROL_LINK_DOWN)
+        caller_link_down(&domain->caller, &service->target, &order->control);
+    else
+        caller_refused(&service->target, &order->control);
+    return 0;
+}
+
+void domains_start(int channel)
+{
+    ev_io_init(&agent_writable, on_agent_writable, channel, EV_WRITE);
+    ev_idle_init(&more_to_do, on_idle);
+    ev_prepare_init(&before_poll, pump);
+    ev_set_priority(&before_poll, EV_MINPRI);
+    ev_prepare_start(EV_DEFAULT, &before_poll);
+    ev_check_init(&after_poll, wake_up);
+    ev_set_priority(&after_poll, EV_MAXPRI);
+    ev_check_start(EV_DEFAULT, &after_poll);
+}

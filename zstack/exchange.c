@@ -1,0 +1,152 @@
+/* An exchange waits in its service's queue, then in a ring, and keeps its request until it ends. */
+#include "domain.h"
+
+#include <string.h>
+
+/* Beyond this, a function is overloaded: even a fast one would keep the last of them for long. */
+#define MAX_WAITING 16384
+
+static void enqueue(struct exchange *exchange, struct exchange *before)
+{
+    struct service *service = exchange->service;
+    if (before)
+        TAILQ_INSERT_BEFORE(before, exchange, waiting);
+    else
+        TAILQ_INSERT_TAIL(&service->waiting, exchange, waiting);
+    service->waiting_count++;
+    if (!service->backlogged)
+        TAILQ_INSERT_TAIL(&service->domain->backlog, service, entry);
+    service->backlogged = true;
+    domain_activate(service->domain);
+}
+
+static void dequeue(struct exchange *exchange)
+{
+    TAILQ_REMOVE(&exchange->service->waiting, exchange, waiting);
+    exchange->service->waiting_count--;
+}
+
+void exchange_start(struct exchange *exchange)
+{
+    exchange->deadline = node_clock() + exchange->service->timeout;
+    exchange->call = NULL;
+    enqueue(exchange, NULL);
+}
+
+void exchange_abandon(struct exchange *exchange)
+{
+    if (exchange->call)
+        caller_abandon(&exchange->service->domain->caller, exchange->call);
+    else
+        dequeue(exchange);
+    body_free(&exchange->body);
+}
+
+static void finish(struct exchange *exchange, struct reply *reply)
+{
+    body_free(&exchange->body);
+    exchange->done(exchange, reply);
+    body_free(&reply->pages);
+}
+
+static int send_request(struct exchange *exchange, uint64_t now)
+{
+    struct service *service = exchange->service;
+    if (now >= exchange->deadline)
+        return -ETIMEDOUT;
+    struct sure_message request = {
+        .sent = now,
+        .deadline = exchange->deadline,
+        .head = exchange->head,
+        .head_size = exchange->head_size,
+        .body = exchange->body.data,
+        .body_size = exchange->body.size,
+        .buffer = body_span(&exchange->body),
+    };
+    int error = caller_send(&service->domain->caller, &service->target, &request,
+                            (uint64_t)exchange, &exchange->call);
+    if (!error && exchange->body.pool)
+        exchange->body = (struct body){0};
+    return error;
+}
+
+static void fail(struct exchange *exchange, int error)
+{
+    dequeue(exchange);
+    finish(exchange, &(struct reply){.status = error});
+}
+
+/* Returns the first exchange that has to go on waiting. */
+static struct exchange *send_waiting(struct service *service, uint64_t now)
+{
+    for (struct exchange *exchange; (exchange = TAILQ_FIRST(&service->waiting));) {
+        int error = send_request(exchange, now);
+        if (!error)
+            dequeue(exchange);
+        else if (error != -EAGAIN)
+            fail(exchange, error);
+        else if (service->waiting_count > MAX_WAITING)
+            fail(TAILQ_LAST(&service->waiting, exchange_queue), -EBUSY);
+        else
+            return exchange;
+    }
+    return NULL;
+}
+
+uint64_t exchanges_send(struct domain *domain, uint64_t now)
+{
+    uint64_t earliest = SURE_NEVER;
+    for (struct service *service = TAILQ_FIRST(&domain->backlog), *next; service; service = next) {
+        struct exchange *first = send_waiting(service, now);
+        next = TAILQ_NEXT(service, entry);
+        if (first) {
+            earliest = sure_min(earliest, first->deadline);
+        } else {
+            TAILQ_REMOVE(&domain->backlog, service, entry);
+            service->backlogged = false;
+        }
+    }
+    return earliest;
+}
+
+static void send_again(struct exchange *exchange, struct body pages)
+{
+    if (pages.pool)
+        exchange->body = pages;
+    struct exchange *later = TAILQ_FIRST(&exchange->service->waiting);
+    while (later && later->deadline < exchange->deadline)
+        later = TAILQ_NEXT(later, waiting);
+    enqueue(exchange, later);
+}
+
+static void complete(struct domain *domain, const struct sure_outcome *outcome)
+{
+    static char head[SURE_MAX_HEAD];
+    const struct sure_message *message = &outcome->reply;
+    struct exchange *exchange = (struct exchange *)outcome->cookie;
+    struct body pages = body_in_pool(&domain->port.pool, message->buffer, message->body_size);
+
+    exchange->call = NULL;
+    if (message->status == -ERESTART) {
+        send_again(exchange, pages);
+        return;
+    }
+    if (message->head_size)
+        memcpy(head, message->head, message->head_size);
+    struct reply reply = {
+        .status = message->status,
+        .head = head,
+        .head_size = message->head_size,
+        .data = pages.pool ? pages.data : message->body,
+        .size = message->body_size,
+        .pages = pages,
+    };
+    finish(exchange, &reply);
+}
+
+void exchanges_complete(struct domain *domain, uint64_t now)
+{
+    struct sure_outcome outcome;
+    while (caller_next(&domain->caller, now, &outcome))
+        complete(domain, &outcome);
+}

@@ -1,0 +1,54 @@
+/* The gateway: the only way in or out of a domain. The agent starts it and gives it its orders. */
+#include "channel.h"
+#include "domain.h"
+#include "http/server.h"
+
+#include <err.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+static int obey(const struct gateway_order *order, const int fds[2])
+{
+    if (order->kind == GATEWAY_LISTEN_PUBLIC)
+        return http_serve(fds[0], HTTP_PUBLIC);
+    if (order->kind == GATEWAY_LISTEN_OWNER)
+        return http_serve(fds[0], HTTP_OWNER);
+    return domains_obey(order, fds);
+}
+
+static void on_orders(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)loop, (void)events;
+    /* Clients may have used up all other descriptors, and a new link needs one for its doorbell. */
+    static int spare = -1;
+    close(spare);
+
+    struct gateway_order order;
+    int fds[2], error;
+    while (!(error = channel_receive(watcher->fd, &order, sizeof order, fds, 2)))
+        if ((error = obey(&order, fds)))
+            break;
+    if (error == -EPIPE || error == -ECONNRESET)
+        _exit(0);
+    if (error != -EAGAIN)
+        errx(1, "cannot follow the agent: %s", strerror(-error));
+    spare = dup(watcher->fd);
+}
+
+int main(void)
+{
+    signal(SIGPIPE, SIG_IGN);
+    if (fcntl(CHANNEL_CHILD_FD, F_SETFL, O_NONBLOCK) < 0)
+        errx(2, "this program is part of a node; start one with `sure up`");
+    if (!ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV))
+        errx(1, "cannot start an event loop");
+
+    ev_io orders;
+    ev_io_init(&orders, on_orders, CHANNEL_CHILD_FD, EV_READ);
+    ev_io_start(EV_DEFAULT, &orders);
+    domains_start(CHANNEL_CHILD_FD);
+    ev_run(EV_DEFAULT, 0);
+    return 1;
+}

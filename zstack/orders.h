@@ -1,0 +1,58 @@
+/*
+ * What the agent and the gateway tell each other. It goes over a channel, not through a pool,
+ * because the gateway serves every domain and a guest must not be able to give it orders.
+ */
+#pragma once
+
+#include "abi/wire.h"
+
+#include <time.h>
+
+/* These follow enum sure_control_kind, whose messages pass here too. LINK_UP brings a doorbell. */
+enum gateway_order_kind {
+    GATEWAY_DOMAIN = 100, /* with the pool and the gateway's doorbell in it */
+    GATEWAY_SERVICE,
+    GATEWAY_LISTEN_PUBLIC, /* with the socket */
+    GATEWAY_LISTEN_OWNER,
+};
+
+/* Domains and services are numbered from 0 in the order that they come. A target is a service. */
+struct gateway_order {
+    uint32_t kind;
+    uint32_t domain;
+    union {
+        struct sure_control control;
+        struct {
+            uint32_t id, seat;
+        } member;
+        struct gateway_service {
+            uint64_t timeout, max_body;
+            char app[SURE_MAX_NAME + 1], function[SURE_MAX_NAME + 1], route[SURE_MAX_ROUTE + 1];
+        } service;
+    };
+};
+
+/* From the gateway. */
+struct gateway_report {
+    uint32_t kind;
+    uint32_t domain;
+    struct sure_control control;
+};
+
+static inline uint64_t host_clock(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return now.tv_sec * SURE_SECOND + now.tv_nsec;
+}
+
+static inline uint64_t node_clock(void)
+{
+    return host_clock(CLOCK_MONOTONIC);
+}
+
+/* A duration as libev takes it. */
+static inline double seconds_until(uint64_t time, uint64_t now)
+{
+    return time > now ? (double)(time - now) / SURE_SECOND : 0;
+}
