@@ -1,0 +1,9 @@
+/* Signs for a message without reading through it, and hands it back. */
+#include "payload.h"
+#include <sure.h>
+
+sure_msg *sure_handle(sure_msg *request)
+{
+    payload_sign(sure_data(request), sure_size(request), false);
+    return request;
+}

@@ -1,0 +1,15 @@
+#!/bin/sh
+# run.sh NAME [OPTION...]: sets up, builds, and runs the benchmark in scripts/bench/NAME.
+# SURE_BUILD names a finished build to measure instead.
+set -eu
+cd "$(dirname "$0")/../.."
+name=$1
+shift
+
+scripts/setup.sh build bench
+if [ -z "${SURE_BUILD:-}" ]; then
+    # Under `make bench`, the outer make's job server is closed to us.
+    env -u MAKEFLAGS -u MAKELEVEL make --silent O=build programs >&2
+fi
+cd scripts
+exec /usr/bin/python3 -m "bench.$name" "$@"

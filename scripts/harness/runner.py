@@ -1,0 +1,60 @@
+"""The course of every benchmark: options, set-up, interleaved rounds, report."""
+
+import argparse
+import signal
+import sys
+import time
+from collections.abc import Callable, Sequence
+
+from . import report
+from .rows import BenchError, Row
+from .session import Session
+
+ROUNDS = 7
+QUICK_ROUNDS = 3
+QUICK_SECONDS = 35  # leaves room, within the promised 45, for a slow round and the clean-up
+
+
+def run(name: str, declare: Callable[[Session], Sequence[Row]]) -> None:
+    """`declare` starts what the benchmark needs and returns its rows, not yet measured."""
+    script = f"bench-{name}.sh"
+    options = _parse_options(script, declare.__doc__)
+    deadline = time.monotonic() + QUICK_SECONDS if options.quick else float("inf")
+    # A node is in a session of its own, so only our clean-up stops it.
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+
+    node_options = ["--vmm", options.vmm, "--gate", options.gate]
+    with Session(quick=options.quick, node_options=node_options) as session:
+        try:
+            rows = declare(session)
+            _measure(rows, QUICK_ROUNDS if options.quick else ROUNDS, deadline)
+        except (BenchError, RuntimeError, OSError) as error:
+            logs = "".join(node.log for node in session.nodes)
+            sys.exit(f"{logs}{script}: {error}")
+        if options.json:
+            print(report.as_json(rows))
+        else:
+            print(report.as_table(rows, session.nodes[0].ps()[0]))
+
+
+def _parse_options(script: str, description: str | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog=script, description=description)
+    parser.add_argument("--quick", action="store_true", help="fewer and shorter rounds")
+    parser.add_argument("--json", action="store_true", help="print the rows as JSON")
+    parser.add_argument("--vmm", default="auto", help="the back end, as for `sure up`")
+    parser.add_argument("--gate", default="auto", help="the gate, as for `sure up`")
+    return parser.parse_args()
+
+
+def _measure(rows: Sequence[Row], rounds: int, deadline: float) -> None:
+    """Rivals run next to each other, so that a drifting machine treats them alike."""
+    order = list(dict.fromkeys(each for row in rows for each in (row.sure, *row.rivals)))
+    for _ in range(rounds):
+        start = time.monotonic()
+        for contender in order:
+            contender.samples.append(contender.measure())
+        order.reverse()
+        end = time.monotonic()
+        if end + (end - start) > deadline:
+            break

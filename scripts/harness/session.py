@@ -1,0 +1,50 @@
+"""Owns what one run of a benchmark starts, so that all of it ends with the run."""
+
+from __future__ import annotations
+
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from .node import PATIENCE, Node
+from .rows import BenchError
+
+COMPILER = ("gcc", "-std=gnu11", "-O2", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", "-static")
+
+
+class Session(ExitStack):
+    def __init__(self, *, quick: bool, node_options: Sequence[str]) -> None:
+        super().__init__()
+        self.quick = quick
+        self.nodes: list[Node] = []
+        self.scratch = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="sure-bench-")))
+        self._node_options = node_options
+
+    def node(self, app: Path, *options: str) -> Node:
+        node = self.enter_context(Node(app, options=[*self._node_options, *options]))
+        self.nodes.append(node)
+        return node
+
+    def compile(self, source: Path) -> Path:
+        """Builds one C file into a static program."""
+        program = self.scratch / source.stem
+        output_of(*COMPILER, source, "-o", program)
+        return program
+
+    def serve(self, *command: str | Path) -> subprocess.Popen[bytes]:
+        """Starts a server that stops on SIGTERM."""
+        server = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+        self.callback(server.wait, PATIENCE)
+        self.callback(server.terminate)
+        return server
+
+
+def output_of(*command: object) -> str:
+    """Runs a program that must succeed."""
+    words = [str(word) for word in command]
+    result = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE)
+    if result.returncode:
+        raise BenchError(f"`{' '.join(words)}` failed:\n{result.stdout}{result.stderr}")
+    return result.stdout
