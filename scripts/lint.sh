@@ -34,6 +34,8 @@ tidy_jobs() {
     local file part
     files '*.c' | while read -r file; do
         part=$(part_of "$file")
+        # These functions crash on purpose.
+        [[ $file != tests/e2e/apps/* ]] || printf '%s ' '--checks=-clang-analyzer-*'
         echo "$file -- ${flags[$part]:=$(flags_of "$part")} -w -U_FORTIFY_SOURCE"
     done
 }
