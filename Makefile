@@ -45,7 +45,7 @@ SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 host_FLAGS := $(HOSTED) $(HOST_INCLUDES) -flto
 runtime_FLAGS := -ffreestanding -fpie -fvisibility=hidden -mgeneral-regs-only -fno-stack-protector \
 	-fno-asynchronous-unwind-tables -fcf-protection=none -flto
-function_FLAGS := -Ilib-sure/include -fvisibility=hidden -fstack-clash-protection -flto
+function_FLAGS := -Ilib-sure/include -fno-pie -fvisibility=hidden -fstack-clash-protection -flto
 unit_FLAGS := $(HOST_INCLUDES) -Ilib-sure/include $(SANITIZE)
 
 sources = $(wildcard $(foreach folder,$1,$(folder)/*.c $(folder)/*.S))

@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* So a client that stalls holds little more than it has sent, and a body seldom moves. */
+#define GROWTH 4
+
 size_t service_max_body(const struct service *service)
 {
     return service->max_body;
@@ -24,26 +27,16 @@ struct body body_in_pool(struct sure_pool *pool, struct pool_span span, size_t s
     return (struct body){pool->base + pool_offset(span), size, span.count * SURE_STEP, pool};
 }
 
-int body_reserve(struct body *body, struct service *service, size_t more, size_t limit)
+int body_move_to_pool(struct body *body, struct sure_pool *pool, size_t capacity)
 {
-    size_t needed = body->size + more;
-    if (needed <= body->capacity)
-        return 0;
-
-    if (needed <= CONFIG_SURE_COPY_THRESHOLD) {
-        size_t capacity = sure_min(sure_min(2 * needed, limit), CONFIG_SURE_COPY_THRESHOLD);
-        char *data = realloc(body->data, capacity);
-        if (!data)
-            return -EBUSY;
-        body->data = data;
-        body->capacity = capacity;
+    /* Old bytes need no scrubbing: a runtime shows none past the body's end. */
+    struct pool_span span = body_span(body);
+    if (span.count && pool_extend(pool, &span, capacity, POOL_SPARE_RESERVE)) {
+        *body = body_in_pool(pool, span, body->size);
         return 0;
     }
-
-    /* Old bytes need no scrubbing: a runtime shows none past the body's end. */
     bool dirty;
-    struct sure_pool *pool = &service->domain->port.pool;
-    struct pool_span span = pool_claim(pool, limit, POOL_SPARE_RESERVE, &dirty);
+    span = pool_claim(pool, capacity, POOL_SPARE_RESERVE, &dirty);
     if (!span.count)
         return -EBUSY;
     struct body moved = body_in_pool(pool, span, body->size);
@@ -51,6 +44,24 @@ int body_reserve(struct body *body, struct service *service, size_t more, size_t
         memcpy(moved.data, body->data, body->size);
     body_free(body);
     *body = moved;
+    return 0;
+}
+
+int body_reserve(struct body *body, struct service *service, size_t more, size_t limit)
+{
+    size_t needed = body->size + more;
+    if (needed <= body->capacity)
+        return 0;
+    size_t capacity = sure_min(GROWTH * needed, limit);
+    if (needed > SURE_MAX_COPIED)
+        return body_move_to_pool(body, &service->domain->port.pool, capacity);
+
+    capacity = sure_min(capacity, SURE_MAX_COPIED);
+    char *data = realloc(body->data, capacity);
+    if (!data)
+        return -EBUSY;
+    body->data = data;
+    body->capacity = capacity;
     return 0;
 }
 

@@ -49,5 +49,7 @@ void exchanges_complete(struct domain *domain, uint64_t now);
 
 /* body.c */
 
+/* Returns 0 or -EBUSY. */
+int body_move_to_pool(struct body *body, struct sure_pool *pool, size_t capacity);
 struct pool_span body_span(const struct body *body);
 struct body body_in_pool(struct sure_pool *pool, struct pool_span span, size_t size);

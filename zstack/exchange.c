@@ -54,19 +54,24 @@ static int send_request(struct exchange *exchange, uint64_t now)
     struct service *service = exchange->service;
     if (now >= exchange->deadline)
         return -ETIMEDOUT;
+    struct body *body = &exchange->body;
+    if (!body->pool && body->size > CONFIG_SURE_COPY_THRESHOLD &&
+        body_move_to_pool(body, &service->domain->port.pool, body->size))
+        return -EBUSY;
+
     struct sure_message request = {
         .sent = now,
         .deadline = exchange->deadline,
         .head = exchange->head,
         .head_size = exchange->head_size,
-        .body = exchange->body.data,
-        .body_size = exchange->body.size,
-        .buffer = body_span(&exchange->body),
+        .body = body->data,
+        .body_size = body->size,
+        .buffer = body_span(body),
     };
     int error = caller_send(&service->domain->caller, &service->target, &request,
                             (uint64_t)exchange, &exchange->call);
-    if (!error && exchange->body.pool)
-        exchange->body = (struct body){0};
+    if (!error && body->pool)
+        *body = (struct body){0};
     return error;
 }
 

@@ -46,7 +46,7 @@ struct exchange {
     struct service *service;
     const char *head; /* at most SURE_MAX_HEAD */
     size_t head_size;
-    struct body body; /* exchange_start takes it over; it is empty again afterwards */
+    struct body body; /* the data plane frees it before `done`, or on abandon */
     void (*done)(struct exchange *exchange, struct reply *reply);
 
     /* The data plane's own. */

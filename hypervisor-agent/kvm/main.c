@@ -65,7 +65,7 @@ int main(void)
 
     for (;;) {
         KVM(machine.vcpu, KVM_RUN, 0);
-        if (machine.run->exit_reason == KVM_EXIT_SHUTDOWN)
+        if (machine.run->exit_reason == KVM_EXIT_IO && machine.run->io.port == GUEST_EXIT_PORT)
             return 0; /* the guest has said why in its seat */
         if (machine.run->exit_reason != KVM_EXIT_MMIO)
             errx(1, "the guest stopped with KVM exit reason %u", machine.run->exit_reason);

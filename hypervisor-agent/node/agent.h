@@ -13,12 +13,12 @@ struct agent {
 
 /* gateway.c. It is restarted whenever it exits. */
 
-bool gateway_start(struct agent *agent);
+bool gateway_start(struct agent *owner);
 void gateway_kill(void);
 
 /* control.c */
 
-void control_start(struct agent *agent);
+void control_start(struct agent *owner);
 
 /* listen.c. These return a listening socket, or say why not on standard error and return -1. */
 

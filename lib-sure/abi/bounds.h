@@ -16,8 +16,9 @@
 #define SURE_MAX_ROUTE 1023
 #define SURE_MAX_FUNCTIONS 256 /* in one app */
 #define SURE_MAX_CONCURRENCY 4096
-#define SURE_MAX_ENV (128 * SURE_KIB) /* all NAME=value strings, each with its NUL and a pointer \
-                                       */
+#define SURE_MAX_ENV                                                    \
+    (128 * SURE_KIB) /* all NAME=value, each with its NUL and a pointer \
+                      */
 #define SURE_MIN_MEMORY (4 * SURE_MIB)
 #define SURE_MAX_MEMORY (16 * SURE_GIB)
 #define SURE_MIN_TIMEOUT SURE_MS

@@ -61,6 +61,9 @@
 #define GUEST_RAM_PHYSICAL 0x100000000
 #define GUEST_POOL_PHYSICAL 0x800000000
 
+/* Any write to this I/O port ends the VM, as with QEMU's isa-debug-exit. */
+#define GUEST_EXIT_PORT 0xf4
+
 /* ivshmem's doorbell register. Write a seat's number, shifted left by 16. */
 #define GUEST_DOORBELL 0xc
 /* A monitor may add the pool in chunks, each when the guest first reads its first byte. */
@@ -102,7 +105,8 @@ struct guest_view {
     uint64_t runtime_view;
     uint64_t syscall_entry;
     uint64_t seat;
-    uint64_t stack[503];
+    uint64_t woken;
+    uint64_t stack[502];
     uint64_t rip, cs, rflags, rsp, ss; /* where this view's ring-3 code goes on */
 };
 

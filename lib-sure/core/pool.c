@@ -73,6 +73,16 @@ struct pool_span pool_claim(struct sure_pool *pool, size_t size, enum pool_reach
     return (struct pool_span){0, 0};
 }
 
+bool pool_extend(struct sure_pool *pool, struct pool_span *span, size_t size, enum pool_reach reach)
+{
+    bool dirty;
+    struct pool_span more = {span->first + span->count, pool_steps(size) - span->count};
+    if (more.first + more.count > (uint32_t)reach || !claim_span(pool, more, &dirty))
+        return false;
+    span->count += more.count;
+    return true;
+}
+
 void pool_release(struct sure_pool *pool, struct pool_span span)
 {
     change_span(pool, span, word(pool->self, 0), FREED);

@@ -40,6 +40,9 @@ enum pool_reach { POOL_SPARE_RESERVE = SURE_STEPS / 4 * 3, POOL_WHOLE = SURE_STE
  */
 struct pool_span pool_claim(struct sure_pool *pool, size_t size, enum pool_reach reach,
                             bool *dirty);
+/* Grows a buffer where it is, to hold `size`. False if the steps after it are not free. */
+bool pool_extend(struct sure_pool *pool, struct pool_span *span, size_t size,
+                 enum pool_reach reach);
 void pool_release(struct sure_pool *pool, struct pool_span span);
 
 void pool_offer(struct sure_pool *pool, struct pool_span span, uint32_t cell);

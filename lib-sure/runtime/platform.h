@@ -9,7 +9,7 @@
 
 /* Fills in the runtime's part of `info`, bar the gate. */
 void runtime_start(char *pool, uint32_t seat, uint64_t ticks_per_ms, struct sure_info *info);
-void runtime_gate(uint64_t batch);
+void runtime_gate(uint64_t address);
 
 /* Makes a part of the pool usable by the runtime. */
 void platform_reach(size_t offset, size_t size);

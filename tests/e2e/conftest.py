@@ -1,6 +1,8 @@
 import os
 
 import pytest
+from harness.node import Node
+from support import GATED, SETUPS
 
 
 def pytest_configure(config):
@@ -12,3 +14,21 @@ def pytest_runtest_setup(item):
         # CI has /dev/kvm, so there a skip would hide a fault.
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop("/dev/kvm is missing or not writable")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.failed and report.when == "call":
+        for node in (value for value in item.funcargs.values() if isinstance(value, Node)):
+            report.sections.append(("the node's log", node.log[-2000:]))
+
+
+@pytest.fixture(scope="module", params=SETUPS)
+def any_setup(request):
+    return SETUPS[request.param]
+
+
+@pytest.fixture(scope="module", params=GATED)
+def gated_setup(request):
+    return GATED[request.param]

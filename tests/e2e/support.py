@@ -1,9 +1,17 @@
 """What the end-to-end tests share, beyond the node itself."""
 
+import re
+import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
+from harness.node import BUILD, ROOT, Node
+
 APPS = Path(__file__).parent / "apps"
+KIB = 1024
+MIB = 1024 * KIB
 
 
 def wait_for(condition, seconds=20):
@@ -13,3 +21,63 @@ def wait_for(condition, seconds=20):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.01)
     return result
+
+
+def wait_for_log(node, text, since=0):
+    wait_for(lambda: text in node.log[since:])
+
+
+def instance(node, function):
+    """The row of `sure ps` for a function's instance, or None."""
+    return next((row for row in node.ps() if row["function"] == function), None)
+
+
+def at_once(count, job):
+    """The results of job(0) to job(count - 1), each on a thread of its own."""
+    with ThreadPoolExecutor(count) as threads:
+        return list(threads.map(job, range(count)))
+
+
+def children(pid):
+    return [
+        int(child)
+        for task in Path(f"/proc/{pid}/task").iterdir()
+        for child in (task / "children").read_text().split()
+    ]
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
+
+
+def constant(name):
+    """The value of a macro in the guest's ABI."""
+    expanded = subprocess.run(
+        ["gcc", "-E", "-P", "-x", "assembler-with-cpp", f"-I{ROOT}/lib-sure", "-"],
+        input=f'#include "abi/guest.h"\n{name}\n',
+        capture_output=True,
+        text=True,
+        check=True,
+    ).stdout
+    return sum(int(term, 0) for term in re.findall(r"\w+", expanded))
+
+
+@dataclass(frozen=True)
+class Setup:
+    """One way to run a node."""
+
+    options: tuple = ()
+    build: Path = BUILD
+
+    def start(self, *apps, options=()):
+        return Node(*apps, options=[*self.options, *options], sure=self.build / "sure")
+
+
+GATED = {
+    "paging": Setup(("--gate", "paging")),
+    "no-copy": Setup(build=BUILD / "no-copy"),
+}
+SETUPS = {**GATED, "trusted": Setup(("--trusted",))}

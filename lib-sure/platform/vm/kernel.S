@@ -14,6 +14,7 @@
 #define RUNTIME_VIEW (kernel_view + 8)
 #define SYSCALL_ENTRY (kernel_view + 16)
 #define SEAT (kernel_view + 24)
+#define WOKEN (kernel_view + 32)
 #define FRAME (kernel_view + 0x1000 - 40)
 #define CELL_SIZE 0x81000
 #define APIC_EOI (kernel_apic + 0xb0)
@@ -37,7 +38,9 @@ stubs:
     .elseif vector == INVALID_OPCODE
     jmp invalid_opcode
     .elseif vector == GUEST_WAKE_VECTOR
-    /* Interrupts are on only in `sleep`. Drop this frame and its padding, and end the sleep. */
+    /* In ring 0, interrupts are on only in `sleep`. Drop this frame and its padding, to end it. */
+    testb $3, 8(%rsp)
+    jnz woken_early
     add $48, %rsp
     iretq
     .else
@@ -79,11 +82,18 @@ invalid_opcode:
 sleep:
     addq $2, (%rsp)
     movl $0, APIC_EOI(%rip) /* for the last wake-up, which was in a hurry */
+    shrb WOKEN(%rip)
+    jc 2f
     sti
 1:  hlt
     jmp 1b
 
-/* Fills in the seat's struct sure_fault, then ends the VM with a triple fault. */
+/* Ring 3 runs with interrupts off, but PVM does not always keep them so. */
+woken_early:
+    movb $1, WOKEN(%rip)
+2:  iretq
+
+/* Fills in the seat's struct sure_fault, then ends the VM. A fault in here ends it too. */
 fault:
     lidt no_idt(%rip)
     pop %r8
@@ -100,6 +110,7 @@ fault:
     mov %r10, 24(%rdi)
     mov %r11, 32(%rdi)
     movq $1, (%rdi)
+    out %al, $GUEST_EXIT_PORT
     ud2
 
 no_idt:

@@ -1,0 +1,21 @@
+app: calls
+functions:
+  front:
+    source: [calls.c]
+    route: /
+    calls: [back, tiny, single, hasty, front]
+    concurrency: 512
+    max_body: 256MiB
+  impatient:
+    source: [calls.c]
+    route: /impatient
+    calls: [back]
+    timeout: 1s
+  back:
+    source: [calls.c]
+    route: /back
+    max_body: 256MiB
+  tiny: {source: [calls.c], max_body: 1KiB}
+  single: {source: [calls.c], route: /single, concurrency: 1}
+  hasty: {source: [calls.c], timeout: 500ms}
+  unlisted: {source: [calls.c]}

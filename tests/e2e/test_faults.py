@@ -1,0 +1,98 @@
+"""Functions that go wrong, and nodes that end."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+from harness.node import Node
+from support import APPS, MIB, children, has_ended, instance, wait_for, wait_for_log
+
+
+@pytest.fixture
+def node(any_setup):
+    with any_setup.start(APPS / "faults") as running:
+        yield running
+
+
+def test_a_crash_is_a_502_with_its_reason_and_the_next_request_works(node):
+    for path, reason in [
+        ("/wild?address=0x10", "faults/faults: last words\nsure: faults/faults crashed: it wrote"),
+        ("/divide?a=1&b=0", "crashed: division by zero"),
+        ("/trap", "crashed: invalid instruction"),
+        ("/asserts", "Assertion `!request' failed"),
+        ("/exits", "exit status 3"),
+        ("/overflow", "past the end of a stack"),
+        ("/twice", "sure_handle returned a message that had already been sent or freed"),
+    ]:
+        response = node.request(path)
+        assert (response.status, bool(response.headers["Sure-Error"])) == (502, True), path
+        assert node.request("/fine", b"alive").body == b"alive"
+        assert reason in node.log
+
+
+def test_a_spin_is_a_504_and_the_next_request_works(node):
+    assert node.request("/spin").status == 504
+    assert node.request("/fine", b"alive").body == b"alive"
+    assert "faults/faults was killed: it ran past its timeout" in node.log
+
+
+def test_a_sleep_past_the_timeout_is_a_504_and_the_instance_lives(node):
+    node.request("/fine")
+    pid = instance(node, "faults")["pid"]
+    assert node.request("/fine?ms=60000").status == 504
+    assert node.request("/fine?ms=400").status == 200
+    assert instance(node, "faults")["pid"] == pid
+
+
+def test_a_failed_init_is_a_502(node):
+    assert [node.request("/stillborn/fine").status for _ in range(2)] == [502, 502]
+    wait_for_log(node, "faults/stillborn: sure_init returned 7")
+
+
+def test_the_buffers_of_the_dead_return_to_the_pool():
+    """Together they held more than the pool has."""
+    with Node(APPS / "faults") as node:
+        assert [node.request("/patient/greedy", bytes(MIB)).status for _ in range(9)] == [502] * 9
+
+
+def test_the_gateway_is_restarted(node):
+    node.request("/fine")
+    vm = instance(node, "faults")["pid"]
+    (gateway,) = set(children(node.process.pid)) - {vm}
+    os.kill(gateway, signal.SIGKILL)
+    wait_for_log(node, "the gateway has ended")
+    assert node.request("/fine", b"alive").body == b"alive"
+    assert instance(node, "faults")["pid"] == vm
+
+
+def test_an_idle_node_does_not_run(node):
+    node.request("/patient/fine")
+
+    def ticks():
+        stats = [Path(f"/proc/{pid}/stat").read_text() for pid in children(node.process.pid)]
+        return sum(int(field) for stat in stats for field in stat.split(")")[1].split()[11:13])
+
+    def is_still():
+        before = ticks()
+        time.sleep(0.5)
+        return ticks() == before
+
+    assert wait_for(is_still, seconds=5)
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_no_process_outlives_the_agent(node, ending):
+    node.request("/fine")
+    with ThreadPoolExecutor(1) as threads:
+        spinning = threads.submit(node.request, "/patient/spin")
+        wait_for(lambda: (row := instance(node, "patient")) and row["requests"])
+        processes = children(node.process.pid)
+        assert len(processes) == 3
+
+        os.killpg(node.process.pid, ending)
+        assert node.process.wait() == (-ending if ending == signal.SIGKILL else 0)
+        wait_for(lambda: all(map(has_ended, processes)), 20 if ending == signal.SIGKILL else 0)
+        assert isinstance(spinning.exception(), ConnectionError)
