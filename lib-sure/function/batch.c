@@ -1,6 +1,8 @@
 /* Queues operations for the runtime, and crosses the gate with many of them at once. */
 #include "function/library.h"
 
+#include <string.h>
+
 /* A crossing is due after this many times its own cost, within bounds. */
 #define PATIENCE_FACTOR 8
 #define MIN_PATIENCE (4 * SURE_US)
@@ -78,6 +80,18 @@ int batch_run(struct sure_op *op)
     op_count--;
     has_unsettled = op_count > 0;
     return op->result;
+}
+
+void batch_log(const char *text, size_t size)
+{
+    /* The text may lie in a message's buffer, where the runtime does not follow addresses. */
+    static char piece[SURE_MAX_LOG];
+    for (size_t done = 0; done < size; done += sizeof piece) {
+        size_t length = sure_min(size - done, sizeof piece);
+        memcpy(piece, text + done, length);
+        batch_run(
+            &(struct sure_op){.kind = SURE_OP_LOG, .body = (uint64_t)piece, .body_size = length});
+    }
 }
 
 void batch_sleep(uint64_t wake_at)

@@ -62,6 +62,8 @@ bool message_memory_is_tight(void);
 struct sure_op *batch_add(enum sure_op_kind kind, sure_msg *message);
 /* Runs an operation now, after those queued, without switching fibers. Returns its result. */
 int batch_run(struct sure_op *op);
+/* Adds text to the function's log, now. */
+void batch_log(const char *text, size_t size);
 /* Stops the whole instance until then. */
 void batch_sleep(uint64_t wake_at);
 /* Submits the queue and passes each event on. Waits at most until `wake_at`. Returns the time. */

@@ -20,14 +20,7 @@ long console_write(long descriptor, const char *text, size_t size)
 {
     if (descriptor != STDOUT_FILENO && descriptor != STDERR_FILENO)
         return -EBADF;
-    /* The text may lie in a message's buffer, where the runtime does not follow addresses. */
-    static char piece[SURE_MAX_LOG];
-    for (size_t done = 0; done < size; done += sizeof piece) {
-        size_t length = sure_min(size - done, sizeof piece);
-        memcpy(piece, text + done, length);
-        batch_run(
-            &(struct sure_op){.kind = SURE_OP_LOG, .body = (uint64_t)piece, .body_size = length});
-    }
+    batch_log(text, size);
     return (long)size;
 }
 
