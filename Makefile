@@ -63,7 +63,7 @@ $(foreach name,host runtime function unit,$(eval $(call part,$(name))))
 link = @echo "  LD  $@"; $(CC) $(COMMON) $($1_FLAGS) $(filter %.o,$^) -o $@
 
 CORE := $(call sources,lib-sure/core lib-sure/core/sidecar)
-RUNTIME := $(CORE) $(call sources,lib-sure/runtime lib-sure/platform/vm)
+RUNTIME := $(CORE) $(call sources,lib-sure/runtime lib-sure/platform lib-sure/platform/vm)
 FUNCTION := $(call sources,lib-sure/function lib-sure/function/linux)
 AGENT := $(CORE) $(call sources,$(addprefix hypervisor-agent/,app cli host image node)) zstack/channel.c
 MONITOR := $(call sources,hypervisor-agent/kvm) zstack/channel.c
@@ -92,6 +92,10 @@ $(O)/obj/runtime.ld: lib-sure/platform/vm/runtime.lds lib-sure/abi/guest.h | $(O
 $(O)/runtime.elf: $(call objects,runtime,$(RUNTIME)) $(O)/obj/runtime.ld
 	$(call link,runtime) -nostdlib -static -no-pie -Wl,--build-id=none -T $(O)/obj/runtime.ld
 
+$(O)/firmware.bin: $(call objects,host,hypervisor-agent/qemu/firmware.S)
+	@echo "  LD  $@"
+	@$(LD) -Ttext=0xf0000 --oformat=binary $< -o $@
+
 $(O)/syscall_names.h: | $(O)/config.h
 	@$(CC) -E -dM -include sys/syscall.h -x c /dev/null | \
 		sed -n 's/^#define __NR_\([a-z0-9_]*\) .*/SYSCALL(\1)/p' > $@
@@ -109,7 +113,7 @@ $(O)/include/sure.h: lib-sure/include/sure.h
 	@install -D -m 644 $< $@
 
 PROGRAMS := sure sure-gateway sure-kvm
-SUPPORT := runtime.elf libsure.a include/sure.h
+SUPPORT := runtime.elf firmware.bin libsure.a include/sure.h
 programs: $(addprefix $(O)/,$(PROGRAMS) $(SUPPORT))
 
 EXAMPLES := $(patsubst unikraft-apps/%/sure.yaml,images/%/.built,$(wildcard unikraft-apps/*/sure.yaml))
@@ -121,6 +125,7 @@ images/%/.built: $$(wildcard unikraft-apps/%/*) $(addprefix $(O)/,sure $(SUPPORT
 	@touch $@
 
 run: all
+	@scripts/setup.sh run
 	$(O)/sure up unikraft-apps/chain --listen $(LISTEN) --state $(O)/state
 
 # sure finds its parts beside its own file, so bin/ holds only a link.

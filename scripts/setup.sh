@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs what is missing from each group: build, test, bench.
+# Installs what is missing from each group: build, run, test, bench.
 # Every `make` runs this, so it looks for one file of each package instead of asking dpkg.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -36,6 +36,15 @@ need_build() {
     need libev-dev /usr/include/ev.h
 }
 
+need_qemu() {
+    need qemu-system-x86 /usr/bin/qemu-system-x86_64
+}
+
+# Without KVM, QEMU emulates the VMs.
+need_run() {
+    [[ -r /dev/kvm && -w /dev/kvm ]] || need_qemu
+}
+
 need_bench() {
     need nginx-light /usr/sbin/nginx
     need wrk /usr/bin/wrk
@@ -47,6 +56,8 @@ need_test() {
     need shellcheck /usr/bin/shellcheck
     need mypy /usr/bin/mypy
     need python3-pytest /usr/lib/python3/dist-packages/pytest
+    need python3-yaml /usr/lib/python3/dist-packages/yaml
+    need_qemu
     need libcmocka-dev /usr/include/cmocka.h
     need curl /usr/bin/curl
     need python3-venv '/usr/lib/python3.*/ensurepip/__init__.py'
@@ -78,9 +89,9 @@ install_ruff() {
     "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check "ruff==$RUFF_VERSION"
 }
 
-(($#)) || fail "name one or more groups: build, test, bench"
+(($#)) || fail "name one or more groups: build, run, test, bench"
 for group; do
-    declare -F "need_$group" >/dev/null || fail "no group '$group'; choose build, test or bench"
+    declare -F "need_$group" >/dev/null || fail "no group '$group'; choose build, run, test or bench"
     "need_$group"
 done
 

@@ -1,15 +1,16 @@
 /* An application as its manifest describes it. Every value here has been checked. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 struct app_function {
     char *name;
-    char **sources; /* relative to the app's folder, and inside it */
-    size_t source_count;
-    char *route;   /* "/" or "/a/b", with no trailing slash; NULL for an internal function */
-    size_t *calls; /* indexes into the app's functions */
+    char **sources;      /* relative to the app's folder, and inside it */
+    size_t source_count; /* 0 for an image that was built elsewhere */
+    char *route;         /* "/" or "/a/b", with no trailing slash; NULL for an internal function */
+    size_t *calls;       /* indexes into the app's functions */
     size_t call_count;
     char **env; /* "NAME=value" */
     size_t env_count;
@@ -17,7 +18,8 @@ struct app_function {
     uint64_t memory;  /* bytes */
     uint64_t max_body;
     uint32_t concurrency;
-    char *image; /* the path of its image, once built */
+    char *image; /* its path: as the manifest gives it, or once built */
+    bool is_unikraft;
 };
 
 struct app {

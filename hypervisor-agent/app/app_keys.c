@@ -34,9 +34,12 @@ static bool read_functions(struct reader *reader, yaml_node_t *functions)
     }
     for (size_t i = 0; i < app->function_count; i++) {
         reader->function = &app->functions[i];
-        if (!schema_read(reader, &schema_of_function, document_key(document, functions, i),
-                         document_value(document, functions, i)))
+        const yaml_node_t *key = document_key(document, functions, i);
+        if (!schema_read(reader, &schema_of_function, key, document_value(document, functions, i)))
             return false;
+        if (!reader->function->source_count && !reader->function->image)
+            return document_fail(document, key,
+                                 "a function needs 'source'; add a line like 'source: [main.c]'");
     }
     return true;
 }

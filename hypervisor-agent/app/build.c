@@ -49,12 +49,14 @@ static bool compile_all(const struct app *app, const char *scratch)
 static bool link_all(const struct app *app, const char *scratch)
 {
     struct job *jobs = host_calloc(app->function_count, sizeof *jobs);
+    size_t count = 0;
     for (size_t i = 0; i < app->function_count; i++) {
         char *image = image_path(scratch, &app->functions[i]);
-        jobs[i] = compiler_link(&app->functions[i], scratch, image);
+        if (app->functions[i].source_count)
+            jobs[count++] = compiler_link(&app->functions[i], scratch, image);
         free(image);
     }
-    return run_jobs(app, jobs, app->function_count, scratch);
+    return run_jobs(app, jobs, count, scratch);
 }
 
 static bool move_image(struct app_function *function, const char *scratch, const char *folder)
@@ -82,7 +84,7 @@ static bool build_through_scratch(struct app *app, const char *folder)
     if (ok) {
         ok = compile_all(app, scratch) && link_all(app, scratch);
         for (size_t i = 0; ok && i < app->function_count; i++)
-            ok = move_image(&app->functions[i], scratch, folder);
+            ok = !app->functions[i].source_count || move_image(&app->functions[i], scratch, folder);
         files_remove_folder(scratch);
     }
     free(scratch);

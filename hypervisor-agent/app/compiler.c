@@ -45,8 +45,7 @@ struct job compiler_compile(const struct app_function *function, size_t index, c
     *end++ = object_path(function, index, scratch);
     /*
      * gcc has no "--", and takes these for an option or a file of options. It would also hand a
-     * bare
-     * "@name.c" on to cc1 if it compiled and linked in one run.
+     * bare @name.c on to cc1 if it compiled and linked in one run.
      */
     *end = host_format("%s%s", strchr("-@", source[0]) ? "./" : "", source);
     return job;

@@ -41,15 +41,20 @@ static bool check_path(struct reader *reader, const yaml_node_t *node, struct st
     return true;
 }
 
-static bool check_source(struct reader *reader, const yaml_node_t *node)
+static bool check_file(struct reader *reader, const yaml_node_t *node)
 {
     struct stat status = {0};
-    if (!check_path(reader, node, &status))
+    return check_path(reader, node, &status) &&
+           (S_ISREG(status.st_mode) ||
+            document_fail(&reader->document, node, TEXT_QUOTED " is not a file; name one",
+                          document_text(node)));
+}
+
+static bool check_source(struct reader *reader, const yaml_node_t *node)
+{
+    if (!check_file(reader, node))
         return false;
     const char *path = document_text(node), *ending = strrchr(path, '.');
-    if (!S_ISREG(status.st_mode))
-        return document_fail(&reader->document, node,
-                             TEXT_QUOTED " is not a file; list each source file", path);
     if (!ending || (strcmp(ending, ".c") != 0 && strcmp(ending, ".S") != 0))
         return document_fail(&reader->document, node,
                              "a source like " TEXT_QUOTED " is not supported yet; list only .c and "
@@ -69,6 +74,25 @@ static bool read_source(struct reader *reader, yaml_node_t *list)
         function->sources[function->source_count++] = host_format("%s", document_text(item));
     }
     return true;
+}
+
+static bool read_binary(struct reader *reader, yaml_node_t *value)
+{
+    struct app_function *function = reader->function;
+    if (function->source_count || function->image)
+        return document_fail(&reader->document, value,
+                             "'%s' has its code twice; keep one of source, binary and unikraft",
+                             function->name);
+    if (!check_file(reader, value))
+        return false;
+    function->image = host_format("%s/%s", reader->app->folder, document_text(value));
+    return true;
+}
+
+static bool read_unikraft(struct reader *reader, yaml_node_t *value)
+{
+    reader->function->is_unikraft = true;
+    return read_binary(reader, value);
 }
 
 static bool has_dot_or_empty_segment(const char *route)
@@ -235,7 +259,9 @@ static bool read_concurrency(struct reader *reader, yaml_node_t *value)
 }
 
 static const struct schema_key keys[] = {
-    {"source", read_source, "[main.c]", .shape = SCHEMA_LIST, .required = true},
+    {"source", read_source, "[main.c]", .shape = SCHEMA_LIST},
+    {"binary", read_binary, "main.img", .shape = SCHEMA_TEXT},
+    {"unikraft", read_unikraft, "main_qemu-x86_64", .shape = SCHEMA_TEXT},
     {"route", read_route, "/api", .shape = SCHEMA_TEXT},
     {"calls", read_calls, "[price, cart]", .shape = SCHEMA_LIST},
     {"env", read_env, "{GREETING: hello}", .shape = SCHEMA_MAPPING},
@@ -244,7 +270,6 @@ static const struct schema_key keys[] = {
     {"max_body", read_max_body, "32MiB", .shape = SCHEMA_TEXT},
     {"concurrency", read_concurrency, "128", .shape = SCHEMA_TEXT},
     {.name = "accepts"},
-    {.name = "binary"},
     {.name = "files"},
     {.name = "libs"},
     {.name = "rate"},
@@ -252,7 +277,6 @@ static const struct schema_key keys[] = {
     {.name = "secrets"},
     {.name = "store"},
     {.name = "topics"},
-    {.name = "unikraft"},
     {.name = "url"},
     {0},
 };

@@ -20,7 +20,7 @@ static bool is_visible(wchar_t c)
     return iswprint(c) && !deceives;
 }
 
-void text_print_escaped(const char *text, size_t size)
+void text_print_escaped(FILE *stream, const char *text, size_t size)
 {
     static locale_t utf8;
     if (!utf8)
@@ -30,11 +30,11 @@ void text_print_escaped(const char *text, size_t size)
         wchar_t c;
         ssize_t length = (ssize_t)mbrtowc(&c, text, end - text, &(mbstate_t){0});
         if (length < 0)
-            fprintf(stderr, "\\x%02x", (unsigned char)*text);
+            fprintf(stream, "\\x%02x", (unsigned char)*text);
         else if (c == '\t' || is_visible(c))
-            fwrite(text, 1, length, stderr);
+            fwrite(text, 1, length, stream);
         else
-            fprintf(stderr, "\\u%04x", (unsigned)c);
+            fprintf(stream, "\\u%04x", (unsigned)c);
         text += MAX(length, 1);
     }
     uselocale(before);
@@ -44,9 +44,9 @@ bool text_complain_at(const char *where, const char *format, va_list arguments)
 {
     char message[LONGEST_MESSAGE];
     vsnprintf(message, sizeof message, format, arguments);
-    text_print_escaped(where, strlen(where));
+    text_print_escaped(stderr, where, strlen(where));
     fputs(": ", stderr);
-    text_print_escaped(message, strlen(message));
+    text_print_escaped(stderr, message, strlen(message));
     fputc('\n', stderr);
     return false;
 }

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 #define TEXT_DIGITS "0123456789"
 #define TEXT_LOWER "abcdefghijklmnopqrstuvwxyz"
@@ -20,8 +21,8 @@ bool text_complain_at(const char *where, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
 bool text_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Writes any bytes to standard error, with the same escapes. */
-void text_print_escaped(const char *text, size_t size);
+/* Writes any bytes with the same escapes. */
+void text_print_escaped(FILE *stream, const char *text, size_t size);
 
 /* Whether `text` is not empty and has no character outside `alphabet`. */
 bool text_made_of(const char *text, const char *alphabet);

@@ -6,7 +6,8 @@
 #include <string.h>
 
 const struct command *const command_all[] = {
-    &command_new, &command_build, &command_up, &command_ps, &command_invoke, &command_help, NULL,
+    &command_new,    &command_build,   &command_up,   &command_ps,
+    &command_invoke, &command_inspect, &command_help, NULL,
 };
 
 bool command_wants_help;

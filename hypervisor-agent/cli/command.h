@@ -31,7 +31,7 @@ struct command {
 };
 
 extern const struct command command_new, command_build, command_up, command_ps, command_invoke,
-    command_help;
+    command_inspect, command_help;
 
 /* In the order that help lists them; ends with NULL. */
 extern const struct command *const command_all[];

@@ -15,7 +15,7 @@
 
 #define DEFAULT_LISTEN "127.0.0.1:8080"
 
-static struct node_options node = {.vmm = "auto", .gate = "auto"};
+static struct node_options node = {.vmm = "auto", .gate = "auto", .accel = "auto"};
 static const char *listen_address = DEFAULT_LISTEN;
 static const char *app_name;
 
@@ -89,8 +89,9 @@ static int run(struct words operands)
 static const struct command_option options[] = {
     {"listen", "HOST:PORT", "where to serve HTTP (default " DEFAULT_LISTEN "; port 0: any)",
      .text = &listen_address},
-    {"vmm", "NAME", "what runs the VMs: auto (default) or kvm", .text = &node.vmm},
-    {"gate", "NAME", "what protects the sidecar: auto (default) or paging", .text = &node.gate},
+    {"vmm", "NAME", "what runs the functions: " NODE_VMMS, .text = &node.vmm},
+    {"gate", "NAME", "what protects the sidecar: auto, mpk or paging", .text = &node.gate},
+    {"accel", "NAME", "how QEMU runs: auto, kvm or tcg (emulated)", .text = &node.accel},
     {"domain", "NAME", "put all the apps in one security domain", .text = &node.domain},
     {"trusted", NULL, "drop the gate: a function sees its domain's messages",
      .flag = &node.trusted},

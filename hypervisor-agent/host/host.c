@@ -15,15 +15,20 @@ void *host_calloc(size_t count, size_t size)
     return memory;
 }
 
+char *host_format_list(const char *format, va_list arguments)
+{
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0)
+        errx(1, "out of memory");
+    return text;
+}
+
 char *host_format(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    char *text;
-    int length = vasprintf(&text, format, arguments);
+    char *text = host_format_list(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        errx(1, "out of memory");
     return text;
 }
 

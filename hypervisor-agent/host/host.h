@@ -1,12 +1,14 @@
 /* Small services of the host that the command line and the agent both use. */
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <sys/un.h>
 
 /* These end the process when memory runs out: their sizes never come from a client or a guest. */
 void *host_calloc(size_t count, size_t size);
 char *host_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+char *host_format_list(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
 /* The path of a file installed beside the running `sure`, such as "libsure.a". Caller frees. */
 char *host_support_file(const char *name);

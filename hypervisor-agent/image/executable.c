@@ -12,7 +12,7 @@
 #define MAX_FILE_SIZE SURE_GIB
 #define CUT_SHORT "it is cut short"
 
-static bool in_file(const struct elf *elf, uint64_t offset, uint64_t size)
+bool elf_holds(const struct elf *elf, uint64_t offset, uint64_t size)
 {
     return offset <= elf->size && size <= elf->size - offset;
 }
@@ -67,8 +67,8 @@ const char *elf_parse(struct elf *elf)
         return "it is not an x86-64 program";
     if (header->e_type != ET_EXEC)
         return "it is not linked with -static -no-pie";
-    if (!in_file(elf, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr)) ||
-        !in_file(elf, header->e_shoff, (uint64_t)header->e_shnum * header->e_shentsize))
+    if (!elf_holds(elf, header->e_phoff, header->e_phnum * sizeof(Elf64_Phdr)) ||
+        !elf_holds(elf, header->e_shoff, (uint64_t)header->e_shnum * header->e_shentsize))
         return CUT_SHORT;
     if (header->e_phnum > 4 * ELF_MAX_SEGMENTS)
         return "it has too many segments";
@@ -76,7 +76,7 @@ const char *elf_parse(struct elf *elf)
     for (size_t i = 0; i < header->e_phnum; i++) {
         Elf64_Phdr segment;
         memcpy(&segment, elf->bytes + header->e_phoff + i * sizeof segment, sizeof segment);
-        if (segment.p_filesz && !in_file(elf, segment.p_offset, segment.p_filesz))
+        if (segment.p_filesz && !elf_holds(elf, segment.p_offset, segment.p_filesz))
             return CUT_SHORT;
         if (segment.p_type == PT_INTERP)
             return "it is dynamically linked";
@@ -112,14 +112,14 @@ const char *elf_check_function(const struct elf *elf)
     return NULL;
 }
 
-const char *elf_read(struct elf *elf, const char *path)
+const char *elf_read_bytes(struct elf *elf, const char *path)
 {
     *elf = (struct elf){0};
     FILE *file = fopen(path, "rbe");
     if (!file)
         return strerror(errno);
 
-    const char *fault;
+    const char *fault = NULL;
     struct stat status;
     if (fstat(fileno(file), &status) < 0 || !S_ISREG(status.st_mode)) {
         fault = "it is not a regular file";
@@ -129,10 +129,21 @@ const char *elf_read(struct elf *elf, const char *path)
         fault = strerror(ENOMEM);
     } else {
         elf->size = fread(elf->bytes, 1, status.st_size, file);
-        fault = elf_parse(elf);
     }
     fclose(file);
     return fault;
+}
+
+const char *elf_read_function(struct elf *elf, const char *path)
+{
+    const char *fault = elf_read(elf, path);
+    return fault ? fault : elf_check_function(elf);
+}
+
+const char *elf_read(struct elf *elf, const char *path)
+{
+    const char *fault = elf_read_bytes(elf, path);
+    return fault ? fault : elf_parse(elf);
 }
 
 void elf_free(struct elf *elf)

@@ -25,9 +25,14 @@ struct elf {
 /* These return NULL, or why the file will not do. */
 
 const char *elf_read(struct elf *elf, const char *path);
+/* Sets only `elf->bytes` and `elf->size`. */
+const char *elf_read_bytes(struct elf *elf, const char *path);
 /* Takes over `elf->bytes` and `elf->size` as they are set. */
 const char *elf_parse(struct elf *elf);
 /* Whether it is an image: a function for this ABI that keeps to its own addresses. */
 const char *elf_check_function(const struct elf *elf);
+/* Both of those. */
+const char *elf_read_function(struct elf *elf, const char *path);
 
+bool elf_holds(const struct elf *elf, uint64_t offset, uint64_t size);
 void elf_free(struct elf *elf);

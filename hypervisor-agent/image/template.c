@@ -18,7 +18,7 @@
 _Static_assert(STACK_SIZE % SURE_PAGE == 0, "a stack is whole pages");
 
 const char *const template_gate_names[] = {
-    [GUEST_GATE_NONE] = "none", [GUEST_GATE_PAGING] = "paging"};
+    [GUEST_GATE_NONE] = "none", [GUEST_GATE_PAGING] = "paging", [GUEST_GATE_MPK] = "mpk"};
 
 enum view { FUNCTION_VIEW, RUNTIME_VIEW, VIEW_COUNT };
 enum { IN_FUNCTION = 1 << FUNCTION_VIEW, IN_RUNTIME = 1 << RUNTIME_VIEW, IN_BOTH = 3 };
@@ -51,7 +51,7 @@ static struct region *add(struct layout *layout, uint64_t address, size_t size, 
     layout->regions[layout->count] = (struct region){
         .address = address - offset,
         .size = sure_round_up(offset + size, SURE_PAGE),
-        .flags = flags,
+        .flags = views == IN_RUNTIME ? flags | PTE_RUNTIME_KEY : flags,
         .views = views,
         .content = content,
         .content_offset = offset,
@@ -143,9 +143,9 @@ static void map_regions(struct layout *layout)
         tables_map(tables, layout->roots[FUNCTION_VIEW], GUEST_STACKS + (2 * n + 1) * STACK_SIZE,
                    STACK_SIZE, (heap_end - (n + 1) * STACK_SIZE) | PTE_DATA);
 
-    uint64_t runtime = layout->roots[RUNTIME_VIEW];
-    tables_map(tables, runtime, GUEST_APIC, SURE_PAGE, GUEST_APIC_PHYSICAL | PTE_DATA);
-    tables_map(tables, runtime, GUEST_DEVICE, SURE_PAGE, GUEST_DEVICE_PHYSICAL | PTE_DATA);
+    uint64_t runtime = layout->roots[RUNTIME_VIEW], device = PTE_DATA | PTE_RUNTIME_KEY;
+    tables_map(tables, runtime, GUEST_APIC, SURE_PAGE, GUEST_APIC_PHYSICAL | device);
+    tables_map(tables, runtime, GUEST_DEVICE, SURE_PAGE, GUEST_DEVICE_PHYSICAL | device);
 }
 
 /* Hangs one of the runtime's own arrays of 2 MiB entries into a view. */
@@ -244,6 +244,7 @@ const char *template_create(struct template *template, const struct elf *runtime
         .file_size = layout.tables.base + layout.tables.count * SURE_PAGE - zeros_end,
         .first_view = layout.roots[RUNTIME_VIEW],
         .syscall_entry = image->note.syscall_entry,
+        .use_keys = gate == GUEST_GATE_MPK,
     };
     fault = write_file(template, &layout);
     free(layout.tables.pages);

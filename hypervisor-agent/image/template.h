@@ -13,6 +13,7 @@ struct template_shape {
     uint64_t zero_size, file_size;
     uint64_t first_view; /* CR3 */
     uint64_t syscall_entry;
+    bool use_keys;
 };
 
 struct template

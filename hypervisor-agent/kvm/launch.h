@@ -7,7 +7,9 @@
 
 #include "image/template.h"
 
-#include <sys/types.h>
+/* With this argument the monitor only tries KVM out, and exits with 1 or a sum of these. */
+#define LAUNCH_PROBE "probe"
+enum { PROBE_WORKS = 2, PROBE_HAS_KEYS = 4, PROBE_SHOWS_KEYS = 8 };
 
 enum launch_fd {
     LAUNCH_TEMPLATE,
@@ -22,5 +24,4 @@ struct launch {
     struct template_shape shape;
     uint32_t seat;
     uint32_t caller_seat; /* whose request the instance is started for */
-    pid_t agent;
 };

@@ -4,11 +4,9 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 int kvm_request(int fd, unsigned long request, const char *name, unsigned long argument)
@@ -42,19 +40,26 @@ static void answer_access(struct machine *machine)
         errx(1, "the guest touched %#llx, where there is nothing", access->phys_addr);
 }
 
-int main(void)
+static struct machine create_machine(void)
 {
-    struct launch launch;
-    int fds[LAUNCH_FD_COUNT];
-    if (channel_receive(CHANNEL_CHILD_FD, &launch, sizeof launch, fds, LAUNCH_FD_COUNT))
-        errx(2, "this program is part of a node; start one with `sure up`");
-    if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != launch.agent)
-        return 1;
-
     struct machine machine = {.kvm = open("/dev/kvm", O_RDWR)};
     if (machine.kvm < 0)
         err(1, "cannot open /dev/kvm");
     machine.vm = KVM(machine.kvm, KVM_CREATE_VM, 0);
+    return machine;
+}
+
+int main(int argc, char **argv)
+{
+    struct launch launch;
+    int fds[LAUNCH_FD_COUNT];
+    bool probing = argc == 2 && !strcmp(argv[1], LAUNCH_PROBE);
+    if (!probing && channel_receive(CHANNEL_CHILD_FD, &launch, sizeof launch, fds, LAUNCH_FD_COUNT))
+        errx(1, "this program is part of a node; start one with `sure up`");
+
+    struct machine machine = create_machine();
+    if (probing)
+        return processor_probe(&machine);
 
     /* Memory first: just after a doorbell is added, KVM takes milliseconds to add a slot. */
     memory_start(&machine, &launch.shape, fds[LAUNCH_TEMPLATE], fds[LAUNCH_POOL]);

@@ -25,6 +25,7 @@ void memory_start(struct machine *machine, const struct template_shape *shape, i
 void memory_add_chunk(struct machine *machine, uint64_t offset);
 
 /* processor.c */
+int processor_probe(struct machine *machine);
 void processor_start(struct machine *machine, const struct launch *launch);
 
 /* doorbell.c */

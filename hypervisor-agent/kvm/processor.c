@@ -3,32 +3,39 @@
 #include "kvm/monitor.h"
 
 #include <asm/processor-flags.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #define MAX_CPUID_ENTRIES 256
 #define CPUID_XSAVE_STATE 0xd
 #define MSR_LSTAR 0xc0000082
-/* Long mode and no-execute, but not `syscall`, which must never reach ring 0. */
-#define EFER_LME_LMA_NXE 0xd00
+#define CPUID_FEATURES 7
+#define CPUID_PKU (1 << 3)
 
-/* Returns the state that XSAVE can hold here. */
-static uint64_t set_cpuid(struct machine *machine)
+static struct {
+    struct kvm_cpuid2 header;
+    struct kvm_cpuid_entry2 entries[MAX_CPUID_ENTRIES];
+} cpuid;
+
+static struct kvm_cpuid_entry2 cpuid_leaf(uint32_t function)
 {
-    static struct {
-        struct kvm_cpuid2 header;
-        struct kvm_cpuid_entry2 entries[MAX_CPUID_ENTRIES];
-    } cpuid;
+    for (struct kvm_cpuid_entry2 *e = cpuid.entries; e < cpuid.entries + cpuid.header.nent; e++)
+        if (e->function == function && e->index == 0)
+            return *e;
+    return (struct kvm_cpuid_entry2){0};
+}
+
+static void create_processor(struct machine *machine)
+{
+    /* The local APIC in the kernel, and no other interrupt controller. */
+    KVM(machine->vm, KVM_ENABLE_CAP, &(struct kvm_enable_cap){.cap = KVM_CAP_SPLIT_IRQCHIP});
+    machine->vcpu = KVM(machine->vm, KVM_CREATE_VCPU, 0);
     cpuid.header.nent = MAX_CPUID_ENTRIES;
     KVM(machine->kvm, KVM_GET_SUPPORTED_CPUID, &cpuid);
     KVM(machine->vcpu, KVM_SET_CPUID2, &cpuid);
-
-    for (struct kvm_cpuid_entry2 *e = cpuid.entries; e < cpuid.entries + cpuid.header.nent; e++)
-        if (e->function == CPUID_XSAVE_STATE && e->index == 0)
-            return (uint64_t)e->edx << 32 | e->eax;
-    return 0;
 }
 
-static void enter_long_mode(struct machine *machine, uint64_t view)
+static struct kvm_sregs long_mode(struct machine *machine, uint64_t view, bool use_keys)
 {
     struct kvm_sregs state;
     KVM(machine->vcpu, KVM_GET_SREGS, &state);
@@ -50,24 +57,37 @@ static void enter_long_mode(struct machine *machine, uint64_t view)
     state.gdt = (struct kvm_dtable){.base = GUEST_GDT, .limit = GUEST_GDT_LIMIT};
     state.idt = (struct kvm_dtable){.base = GUEST_IDT, .limit = GUEST_IDT_LIMIT};
 
-    state.cr0 = X86_CR0_PE | X86_CR0_MP | X86_CR0_ET | X86_CR0_NE | X86_CR0_WP | X86_CR0_PG;
+    state.cr0 = GUEST_CR0;
     state.cr3 = view;
-    state.cr4 = X86_CR4_PAE | X86_CR4_OSFXSR | X86_CR4_OSXMMEXCPT | X86_CR4_OSXSAVE |
-                X86_CR4_FSGSBASE | X86_CR4_SMEP;
-    state.efer = EFER_LME_LMA_NXE;
-    KVM(machine->vcpu, KVM_SET_SREGS, &state);
+    state.cr4 = GUEST_CR4 | (use_keys ? GUEST_CR4_KEYS : 0);
+    state.efer = GUEST_EFER;
+    return state;
+}
+
+/* PVM has keys without saying so in CPUID. Any KVM refuses a bit of CR4 that it does not have. */
+int processor_probe(struct machine *machine)
+{
+    create_processor(machine);
+    struct kvm_sregs plain = long_mode(machine, 0, false), keyed = long_mode(machine, 0, true);
+    KVM(machine->vcpu, KVM_SET_SREGS, &plain);
+    if (!(cpuid_leaf(CPUID_XSAVE_STATE).eax & GUEST_XCR0_KEYS) ||
+        ioctl(machine->vcpu, KVM_SET_SREGS, &keyed) < 0)
+        return PROBE_WORKS;
+    bool shown = cpuid_leaf(CPUID_FEATURES).ecx & CPUID_PKU;
+    return PROBE_WORKS | PROBE_HAS_KEYS | (shown ? PROBE_SHOWS_KEYS : 0);
 }
 
 void processor_start(struct machine *machine, const struct launch *launch)
 {
-    /* The local APIC in the kernel, and no other interrupt controller. */
-    KVM(machine->vm, KVM_ENABLE_CAP, &(struct kvm_enable_cap){.cap = KVM_CAP_SPLIT_IRQCHIP});
-    machine->vcpu = KVM(machine->vm, KVM_CREATE_VCPU, 0);
+    create_processor(machine);
     machine->run = map_or_exit(NULL, sizeof *machine->run, MAP_SHARED, machine->vcpu, "the vCPU");
 
-    /* All of it, as on the host: where the two differ, KVM runs xsetbv on every exit. */
-    struct kvm_xcrs xcrs = {.nr_xcrs = 1, .xcrs[0].value = set_cpuid(machine)};
-    enter_long_mode(machine, launch->shape.first_view);
+    bool use_keys = launch->shape.use_keys;
+    struct kvm_sregs state = long_mode(machine, launch->shape.first_view, use_keys);
+    KVM(machine->vcpu, KVM_SET_SREGS, &state);
+    struct kvm_cpuid_entry2 saved = cpuid_leaf(CPUID_XSAVE_STATE);
+    uint64_t xcr0 = (uint64_t)saved.edx << 32 | (saved.eax & ~(use_keys ? GUEST_XCR0_KEYS : 0));
+    struct kvm_xcrs xcrs = {.nr_xcrs = 1, .xcrs[0].value = xcr0};
     KVM(machine->vcpu, KVM_SET_XCRS, &xcrs);
 
     /* PVM takes `syscall` straight there, in ring 3. Elsewhere it traps, and the kernel does. */

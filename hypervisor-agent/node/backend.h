@@ -1,13 +1,23 @@
-/* What runs a VM. Everything else about an instance is the same on every back end. */
+/* What runs an instance. Everything else about it is the same on every back end. */
 #pragma once
 
 #include "image/template.h"
 #include "node/domain.h"
+#include "node/node.h"
 
 #include <sys/types.h>
 
+/* A function as it will run. */
+struct program {
+    const struct app *app;
+    const struct app_function *spec;
+    const struct backend *backend;
+    enum guest_gate gate;
+    struct template template; /* if the back end has VMs, and the function no kernel of its own */
+};
+
 struct vm_plan {
-    const struct template *template;
+    const struct program *program;
     const struct member *member;
     const struct member *first_caller;
     /* Runs once, when the guest can no longer touch the pool. The VM is freed after it. */
@@ -18,15 +28,38 @@ struct vm_plan {
 /* A back end's own state starts with this. */
 struct vm {
     pid_t pid; /* of its monitor */
+    bool emulated;
 };
 
 struct backend {
     const char *name;
-    /* Whether it can run here. If not, says why on standard error. */
-    bool (*check)(void);
+    bool has_vms; /* without them there is no paging gate */
+    /*
+     * Gets ready, and says whether its guests have protection keys. If it cannot run here, says why
+     * on standard error and returns false.
+     */
+    bool (*open)(const struct node_options *options, bool *has_keys);
     /* Returns 0 or -errno. The VM dies with the agent. */
     int (*start)(const struct vm_plan *plan, struct vm **vm);
+    /* The guest is about to hear of a link to this seat, perhaps not its first. May be NULL. */
+    void (*meet)(struct vm *vm, uint32_t seat);
     void (*kill)(struct vm *vm);
 };
 
-extern const struct backend backend_kvm;
+extern const struct backend backend_kvm, backend_qemu;
+
+/* backend.c */
+
+/* Opens the back end that the options ask for. If that fails, says why and returns NULL. */
+const struct backend *backend_choose(const struct node_options *options, bool *has_keys);
+
+/* backend_kvm.c */
+
+struct kvm_abilities {
+    const char *fault; /* why /dev/kvm is of no use, and the remedy; or NULL */
+    bool has_keys;
+    bool shows_keys; /* in CPUID, which PVM does not */
+};
+
+/* Tries /dev/kvm, the first time. */
+const struct kvm_abilities *kvm_abilities(void);

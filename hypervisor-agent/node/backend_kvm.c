@@ -10,7 +10,6 @@
 
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
 struct monitor {
@@ -19,15 +18,35 @@ struct monitor {
     struct vm_plan plan;
 };
 
-static bool check(void)
+static struct kvm_abilities probe(void)
 {
-    int kvm = open("/dev/kvm", O_RDWR | O_CLOEXEC);
-    if (kvm < 0)
-        return text_complain("cannot open /dev/kvm: %s; %s", strerror(errno),
-                             errno == EACCES ? "join the group kvm, and log in again"
-                                             : "turn on virtualisation for this machine");
-    close(kvm);
-    return true;
+    if (access("/dev/kvm", R_OK | W_OK) < 0)
+        return (struct kvm_abilities){
+            .fault = errno == ENOENT
+                         ? "there is no /dev/kvm; turn on virtualisation to get it"
+                         : "you may not use /dev/kvm; join the group kvm and log in again"};
+    int result = child_run_own("sure-kvm", LAUNCH_PROBE);
+    if (result < 0 || !(result & PROBE_WORKS))
+        return (struct kvm_abilities){.fault = "/dev/kvm cannot run SURE's VMs"};
+    return (struct kvm_abilities){NULL, result & PROBE_HAS_KEYS, result & PROBE_SHOWS_KEYS};
+}
+
+const struct kvm_abilities *kvm_abilities(void)
+{
+    static struct kvm_abilities abilities;
+    static bool probed;
+    if (!probed)
+        abilities = probe();
+    probed = true;
+    return &abilities;
+}
+
+static bool open_backend(const struct node_options *options, bool *has_keys)
+{
+    (void)options;
+    const struct kvm_abilities *kvm = kvm_abilities();
+    *has_keys = kvm->has_keys;
+    return !kvm->fault || text_complain("%s; or use --vmm qemu", kvm->fault);
 }
 
 static void kill_monitor(struct vm *vm)
@@ -63,13 +82,12 @@ static int start(const struct vm_plan *plan, struct vm **vm)
 {
     const struct domain *domain = plan->member->domain;
     struct launch launch = {
-        .shape = plan->template->shape,
+        .shape = plan->program->template.shape,
         .seat = plan->member->seat,
         .caller_seat = plan->first_caller->seat,
-        .agent = getpid(),
     };
     const int fds[LAUNCH_FD_COUNT] = {
-        [LAUNCH_TEMPLATE] = plan->template->file,
+        [LAUNCH_TEMPLATE] = plan->program->template.file,
         [LAUNCH_POOL] = domain->pool_file,
         [LAUNCH_OWN_DOORBELL] = domain->cells[launch.seat].doorbell,
         [LAUNCH_AGENT_DOORBELL] = domain->cells[SURE_AGENT_SEAT].doorbell,
@@ -80,7 +98,7 @@ static int start(const struct vm_plan *plan, struct vm **vm)
     monitor->plan = *plan;
     monitor->child =
         (struct child){.owner = monitor, .readable = lend_doorbell, .exited = on_exit_of};
-    int error = child_start(&monitor->child, "sure-kvm");
+    int error = child_start_own(&monitor->child, "sure-kvm");
     if (error) {
         free(monitor);
         return error;
@@ -94,4 +112,4 @@ static int start(const struct vm_plan *plan, struct vm **vm)
     return 0;
 }
 
-const struct backend backend_kvm = {"kvm", check, start, kill_monitor};
+const struct backend backend_kvm = {"kvm", true, open_backend, start, NULL, kill_monitor};

@@ -5,10 +5,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <signal.h>
-#include <spawn.h>
+#include <stdbool.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
@@ -28,50 +31,107 @@ static void on_process_exit(struct ev_loop *loop, ev_child *watcher, int events)
     child->exited(child, watcher->rstatus);
 }
 
-static int spawn(pid_t *pid, const char *program, int channel)
+struct spawning {
+    const struct child_plan *plan;
+    int fds[1 + CHILD_MAX_FDS];
+    pid_t agent;
+    int error;
+};
+
+static bool arrange_fds(const struct spawning *spawning)
 {
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    posix_spawn_file_actions_adddup2(&files, channel, CHANNEL_CHILD_FD);
-    posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-    posix_spawn_file_actions_adddup2(&files, STDIN_FILENO, STDOUT_FILENO);
-    posix_spawn_file_actions_addclosefrom_np(&files, CHANNEL_CHILD_FD + 1);
-
-    /* In a group of its own, so that Ctrl-C reaches the agent alone. */
-    sigset_t none;
-    sigemptyset(&none);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-
-    char *path = host_support_file(program);
-    int error =
-        posix_spawn(pid, path, &files, &attributes, (char *[]){path, NULL}, (char *[]){NULL});
-    free(path);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    return -error;
+    /* Out of the way first, since some may have the numbers that others are to get. */
+    int count = 1 + (int)spawning->plan->more_fd_count, end = CHANNEL_CHILD_FD + count;
+    int moved[1 + CHILD_MAX_FDS];
+    for (int i = 0; i < count; i++)
+        if ((moved[i] = fcntl(spawning->fds[i], F_DUPFD, end)) < 0)
+            return false;
+    int null = open("/dev/null", O_RDWR);
+    if (null < 0 || dup2(null, STDIN_FILENO) < 0 || dup2(null, STDOUT_FILENO) < 0)
+        return false;
+    for (int i = 0; i < count; i++)
+        if (dup2(moved[i], CHANNEL_CHILD_FD + i) < 0)
+            return false;
+    closefrom(end);
+    return true;
 }
 
-int child_start(struct child *child, const char *program)
+/* Shares the agent's memory until the exec, so it makes only system calls. */
+static int become_child(void *argument)
+{
+    struct spawning *spawning = argument;
+    const struct child_plan *plan = spawning->plan;
+    sigset_t none;
+    sigemptyset(&none);
+    /* In a group of its own, so that Ctrl-C reaches the agent alone. */
+    if (setpgid(0, 0) == 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
+        getppid() == spawning->agent && arrange_fds(spawning) &&
+        sigprocmask(SIG_SETMASK, &none, NULL) == 0)
+        execve(plan->argv[0], plan->argv, plan->env ? plan->env : (char *[]){NULL});
+    spawning->error = errno;
+    return 1;
+}
+
+/* posix_spawn, but for the signal on the agent's death. Returns the process's id or -errno. */
+static pid_t spawn(const struct child_plan *plan, int channel)
+{
+    static char stack[64 * 1024] __attribute__((aligned(16)));
+    struct spawning spawning = {.plan = plan, .fds = {channel}, .agent = getpid()};
+    for (size_t i = 0; i < plan->more_fd_count; i++)
+        spawning.fds[1 + i] = plan->more_fds[i];
+
+    sigset_t all, before;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, &before);
+    pid_t pid =
+        clone(become_child, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &spawning);
+    int error = pid < 0 ? errno : spawning.error;
+    if (pid > 0 && error)
+        waitpid(pid, NULL, 0);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return error ? -error : pid;
+}
+
+int child_start(struct child *child, const struct child_plan *plan)
 {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+    if (socketpair(AF_UNIX, plan->channel_type | SOCK_CLOEXEC, 0, ends) < 0)
         return -errno;
-    pid_t pid;
-    int error = spawn(&pid, program, ends[1]);
+    pid_t pid = spawn(plan, ends[1]);
     close(ends[1]);
-    if (error) {
+    if (pid < 0) {
         close(ends[0]);
-        return error;
+        return pid;
     }
     ev_io_init(&child->channel, on_readable, ends[0], EV_READ);
     ev_child_init(&child->process, on_process_exit, pid, 0);
     child->channel.data = child->process.data = child;
-    ev_io_start(EV_DEFAULT, &child->channel);
+    if (child->readable)
+        ev_io_start(EV_DEFAULT, &child->channel);
     ev_child_start(EV_DEFAULT, &child->process);
     return 0;
+}
+
+int child_start_own(struct child *child, const char *program)
+{
+    char *argv[] = {host_support_file(program), NULL};
+    int error = child_start(child, &(struct child_plan){argv, .channel_type = SOCK_SEQPACKET});
+    free(argv[0]);
+    return error;
+}
+
+int child_run_own(const char *program, const char *argument)
+{
+    char *argv[] = {host_support_file(program), (char *)argument, NULL};
+    signal(SIGCHLD, SIG_DFL); /* if our parent ignored it, we would get no status */
+    pid_t pid = spawn(&(struct child_plan){.argv = argv}, STDERR_FILENO);
+    free(argv[0]);
+    int status;
+    if (pid < 0)
+        return pid;
+    if (waitpid(pid, &status, 0) < 0)
+        return -errno;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : -EINTR;
 }
 
 void child_kill(struct child *child)

@@ -34,18 +34,19 @@ static json_t *describe(const struct instance *instance)
     static const char *const states[] = {"starting", "running", "stopping"};
     const struct function *function = instance->function;
     const struct sure_counters *counters = &domain_seat(&instance->member)->counters;
-    return json_pack("{ss ss si ss ss ss ss sI sI sI sI sI}",     //
-                     "app", function->app->name,                  //
-                     "function", function->spec->name,            //
-                     "pid", instance->vm->pid,                    //
-                     "state", states[instance->state],            //
-                     "vmm", function->backend->name,              //
-                     "gate", template_gate_names[function->gate], //
-                     "domain", function->domain->name,            //
-                     "requests", counter(&counters->requests),    //
-                     "calls", counter(&counters->calls),          //
-                     "errors", counter(&counters->errors),        //
-                     "bytes_in", counter(&counters->bytes_in),    //
+    return json_pack("{ss ss si ss ss sb ss ss sI sI sI sI sI}",          //
+                     "app", function->program.app->name,                  //
+                     "function", function->program.spec->name,            //
+                     "pid", instance->vm->pid,                            //
+                     "state", states[instance->state],                    //
+                     "vmm", function->program.backend->name,              //
+                     "emulated", instance->vm->emulated,                  //
+                     "gate", template_gate_names[function->program.gate], //
+                     "domain", function->domain->name,                    //
+                     "requests", counter(&counters->requests),            //
+                     "calls", counter(&counters->calls),                  //
+                     "errors", counter(&counters->errors),                //
+                     "bytes_in", counter(&counters->bytes_in),            //
                      "bytes_out", counter(&counters->bytes_out));
 }
 

@@ -1,6 +1,7 @@
 #include "node/function.h"
 
 #include "app/text.h"
+#include "image/inspect.h"
 #include "orders.h"
 
 #include <string.h>
@@ -8,19 +9,50 @@
 /* Callers that follow a refusal this closely get the same answer without asking. */
 #define REFUSAL_TIME (100 * SURE_MS)
 
-bool function_load(struct function *function, const struct elf *runtime)
+static enum guest_gate choose_gate(const struct function *function, const struct loader *loader,
+                                   const struct elf *image)
 {
+    enum guest_gate without_keys = loader->backend->has_vms ? GUEST_GATE_PAGING : GUEST_GATE_NONE;
+    if (loader->options->trusted)
+        return GUEST_GATE_NONE;
+    if (!loader->has_keys || !strcmp(loader->options->gate, "paging"))
+        return without_keys;
+    uint64_t place = inspect_find_wrpkru(image, 0);
+    if (place)
+        text_complain("%s holds wrpkru at 0x%lx, so its gate is %s; `sure inspect` says more",
+                      function->log.name, place, template_gate_names[without_keys]);
+    return place ? without_keys : GUEST_GATE_MPK;
+}
+
+static const char *load_image(struct function *function, const struct loader *loader)
+{
+    struct program *program = &function->program;
     struct elf image;
-    const char *fault = elf_read(&image, function->spec->image);
+    const char *fault = elf_read_function(&image, program->spec->image);
+    program->backend = loader->backend;
     if (!fault)
-        fault = elf_check_function(&image);
-    if (!fault)
-        fault = template_create(&function->template, runtime, &image, function->gate, function->app,
-                                function->spec);
+        program->gate = choose_gate(function, loader, &image);
+    if (!fault && program->backend->has_vms)
+        fault = template_create(&program->template, &loader->runtime, &image, program->gate,
+                                program->app, program->spec);
     elf_free(&image);
-    log_open(&function->log, function->app->name, function->spec->name);
-    return !fault || text_complain("cannot load %s from %s: %s", function->log.name,
-                                   function->spec->image, fault);
+    return fault;
+}
+
+static const char *load_unikraft(const struct loader *loader)
+{
+    if (!loader->options->trusted)
+        return "a Unikraft function runs in ring 0, so its domain must be --trusted";
+    return "Unikraft images are not supported yet";
+}
+
+bool function_load(struct function *function, const struct loader *loader)
+{
+    const struct app_function *spec = function->program.spec;
+    log_open(&function->log, function->program.app->name, spec->name);
+    const char *fault = spec->is_unikraft ? load_unikraft(loader) : load_image(function, loader);
+    return !fault ||
+           text_complain("cannot load %s from %s: %s", function->log.name, spec->image, fault);
 }
 
 void function_connect(struct function *function, struct member *caller, uint32_t target)

@@ -1,19 +1,14 @@
 /* A deployed function, and the instance that runs it. */
 #pragma once
 
-#include "image/template.h"
 #include "node/backend.h"
 #include "node/domain.h"
 #include "node/log.h"
 
 struct function {
-    const struct app *app;
-    const struct app_function *spec;
+    struct program program;
     struct function *siblings; /* all of its app's functions, in the manifest's order */
     struct domain *domain;
-    const struct backend *backend;
-    enum guest_gate gate;
-    struct template template;
     struct log log;
     struct instance *instance; /* NULL while none runs */
 };
@@ -33,8 +28,16 @@ struct instance {
 
 /* function.c */
 
-/* Checks and loads its image. If that fails, says why on standard error. */
-bool function_load(struct function *function, const struct elf *runtime);
+/* What the node's options came to, and its runtime. */
+struct loader {
+    const struct node_options *options;
+    const struct backend *backend;
+    bool has_keys;
+    struct elf runtime;
+};
+
+/* Checks and loads its image, and settles its gate. If that fails, says why on standard error. */
+bool function_load(struct function *function, const struct loader *loader);
 /*
  * Answers a member's CONNECT, once policy has allowed it: links it to the function's instance,
  * which it starts if need be, or tells it why not.

@@ -86,14 +86,14 @@ static bool introduce_domain(struct domain *domain)
 
 static void introduce_function(const struct function *function)
 {
-    const struct app_function *spec = function->spec;
+    const struct app_function *spec = function->program.spec;
     struct gateway_order order = {
         GATEWAY_SERVICE,
         function->domain->number,
         {.service = {.timeout = spec->timeout, .max_body = spec->max_body}},
     };
     struct gateway_service *service = &order.service;
-    snprintf(service->app, sizeof service->app, "%s", function->app->name);
+    snprintf(service->app, sizeof service->app, "%s", function->program.app->name);
     snprintf(service->function, sizeof service->function, "%s", spec->name);
     snprintf(service->route, sizeof service->route, "%s", spec->route ? spec->route : "");
     send_order(&order, NULL, 0);
@@ -102,7 +102,7 @@ static void introduce_function(const struct function *function)
 static bool launch(void)
 {
     child = (struct child){.readable = on_readable, .exited = on_exit_of};
-    int error = child_start(&child, "sure-gateway");
+    int error = child_start_own(&child, "sure-gateway");
     if (error)
         return text_complain("cannot start the gateway: %s", strerror(-error));
 

@@ -26,7 +26,11 @@ static void send_message(struct instance *instance, enum sure_control_kind kind,
 static void tell(struct member *member, enum sure_control_kind kind,
                  const struct sure_control *control)
 {
-    send_message(instance_of(member), kind, control, sizeof *control);
+    struct instance *instance = instance_of(member);
+    const struct backend *backend = instance->function->program.backend;
+    if (kind == SURE_CONTROL_LINK_UP && backend->meet && instance->vm)
+        backend->meet(instance->vm, control->peer_seat);
+    send_message(instance, kind, control, sizeof *control);
 }
 
 struct instance *instance_of(struct member *member)
@@ -42,7 +46,7 @@ void instance_kill(struct instance *instance, const char *why)
     instance->why_killed = why;
     ev_timer_stop(EV_DEFAULT, &instance->watchdog);
     if (instance->vm)
-        instance->function->backend->kill(instance->vm);
+        instance->function->program.backend->kill(instance->vm);
 }
 
 static void watch_until(struct instance *instance, uint64_t time)
@@ -56,7 +60,7 @@ static void watch_until(struct instance *instance, uint64_t time)
 /* Work that begins after a look cannot be overdue before the next, so no polling is needed. */
 static void watch(struct instance *instance)
 {
-    uint64_t timeout = instance->function->spec->timeout, now = node_clock();
+    uint64_t timeout = instance->function->program.spec->timeout, now = node_clock();
     uint64_t allowed = timeout + MIN_GRACE + sure_min(timeout / 8, MAX_GRACE);
     uint64_t since =
         atomic_load_explicit(&domain_seat(&instance->member)->busy_since, memory_order_relaxed);
@@ -84,14 +88,14 @@ static void become_ready(struct instance *instance)
     instance->state = INSTANCE_RUNNING;
     instance->was_ready = true;
     send_message(instance, SURE_CONTROL_GO, NULL, 0);
-    watch_until(instance, node_clock() + instance->function->spec->timeout);
+    watch_until(instance, node_clock() + instance->function->program.spec->timeout);
 }
 
 static bool connect_to(struct instance *instance, uint32_t target)
 {
     const struct function *function = instance->function;
-    for (size_t i = 0; i < function->spec->call_count; i++) {
-        if (function->spec->calls[i] != target)
+    for (size_t i = 0; i < function->program.spec->call_count; i++) {
+        if (function->program.spec->calls[i] != target)
             continue;
         if (instance->state != INSTANCE_STOPPING)
             function_connect(&function->siblings[target], &instance->member, target);
@@ -167,10 +171,10 @@ static void on_vm_exit(void *owner, int status)
 static void send_start(struct instance *instance)
 {
     const struct function *function = instance->function;
-    const struct app *app = function->app;
+    const struct app *app = function->program.app;
     struct sure_start start = {
         .id = instance->member.id,
-        .concurrency = function->spec->concurrency,
+        .concurrency = function->program.spec->concurrency,
         .self = function - function->siblings,
         .target_count = app->function_count,
     };
@@ -179,8 +183,8 @@ static void send_start(struct instance *instance)
             .timeout = app->functions[i].timeout,
             .max_body = app->functions[i].max_body,
         };
-    for (size_t i = 0; i < function->spec->call_count; i++)
-        start.targets[function->spec->calls[i]].allowed = true;
+    for (size_t i = 0; i < function->program.spec->call_count; i++)
+        start.targets[function->program.spec->calls[i]].allowed = true;
     send_message(instance, SURE_CONTROL_START, &start,
                  (char *)&start.targets[start.target_count] - (char *)&start);
 }
@@ -205,13 +209,13 @@ int instance_start(struct function *function, const struct member *first_caller)
     instance->line.out.lap = SURE_RING_SIZE; /* turning round early would leave less room */
     send_start(instance);
 
-    struct vm_plan plan = {&function->template, member, first_caller, on_vm_exit, instance};
-    error = function->backend->start(&plan, &instance->vm);
+    struct vm_plan plan = {&function->program, member, first_caller, on_vm_exit, instance};
+    error = function->program.backend->start(&plan, &instance->vm);
     if (error) {
         destroy(instance);
         return error;
     }
-    uint64_t timeout = function->spec->timeout;
+    uint64_t timeout = function->program.spec->timeout;
     watch_until(instance, node_clock() + (timeout > MIN_START_TIME ? timeout : MIN_START_TIME));
     return 0;
 }

@@ -25,7 +25,7 @@ static void end_line(struct log *log)
     log->paid_until = (log->paid_until > now ? log->paid_until : now) + cost;
 
     fprintf(stderr, "%s: ", log->name);
-    text_print_escaped(log->line, size - (size && log->line[size - 1] == '\r'));
+    text_print_escaped(stderr, log->line, size - (size && log->line[size - 1] == '\r'));
     fputc('\n', stderr);
 }
 

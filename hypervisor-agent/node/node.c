@@ -3,6 +3,7 @@
 
 #include "app/text.h"
 #include "host/host.h"
+#include "image/inspect.h"
 #include "node/agent.h"
 
 #include <signal.h>
@@ -14,16 +15,13 @@
 #include <unistd.h>
 
 static struct agent agent;
+static struct loader loader;
 
 bool node_check(const struct node_options *options)
 {
-    if (strcmp(options->vmm, "auto") != 0 && strcmp(options->vmm, backend_kvm.name) != 0)
-        return text_complain("--vmm " TEXT_QUOTED " is not supported; use auto or kvm",
-                             options->vmm);
-    if (strcmp(options->gate, "auto") != 0 && strcmp(options->gate, "paging") != 0)
-        return text_complain("--gate " TEXT_QUOTED " is not supported; use auto or paging",
-                             options->gate);
-    return backend_kvm.check();
+    loader.options = options;
+    loader.backend = backend_choose(options, &loader.has_keys);
+    return loader.backend;
 }
 
 static struct domain *domain_for(const char *name)
@@ -38,28 +36,36 @@ static struct domain *domain_for(const char *name)
     return error ? NULL : domain;
 }
 
-static bool deploy(const struct node_options *options, const struct app *app,
-                   const struct elf *runtime)
+static bool deploy(const struct app *app)
 {
-    struct domain *domain = domain_for(options->domain ? options->domain : app->name);
+    struct domain *domain = domain_for(loader.options->domain ? loader.options->domain : app->name);
     struct function *siblings = agent.functions + agent.function_count;
     for (size_t i = 0; domain && i < app->function_count; i++) {
         siblings[i] = (struct function){
-            .app = app,
-            .spec = &app->functions[i],
+            .program = {.app = app, .spec = &app->functions[i]},
             .siblings = siblings,
             .domain = domain,
-            .backend = &backend_kvm,
-            .gate = options->trusted ? GUEST_GATE_NONE : GUEST_GATE_PAGING,
         };
-        if (!function_load(&siblings[i], runtime))
+        if (!function_load(&siblings[i], &loader))
             return false;
         agent.function_count++;
     }
     return domain;
 }
 
-static bool deploy_all(const struct node_options *options, const struct app *apps, size_t count)
+static bool load_runtime(void)
+{
+    char *path = host_support_file("runtime.elf");
+    const char *fault = elf_read(&loader.runtime, path);
+    if (!fault && !inspect_runtime(&loader.runtime))
+        fault = "it holds wrpkru outside the gate's own two";
+    if (fault)
+        text_complain("cannot load %s: %s; install SURE again", path, fault);
+    free(path);
+    return !fault;
+}
+
+static bool deploy_all(const struct app *apps, size_t count)
 {
     size_t function_count = 0;
     for (size_t i = 0; i < count; i++)
@@ -67,14 +73,10 @@ static bool deploy_all(const struct node_options *options, const struct app *app
     agent.domains = host_calloc(count, sizeof *agent.domains);
     agent.functions = host_calloc(function_count, sizeof *agent.functions);
 
-    char *path = host_support_file("runtime.elf");
-    struct elf runtime;
-    const char *fault = elf_read(&runtime, path);
-    bool ok = !fault || text_complain("cannot load %s: %s; install SURE again", path, fault);
+    bool ok = load_runtime();
     for (size_t i = 0; ok && i < count; i++)
-        ok = deploy(options, &apps[i], &runtime);
-    elf_free(&runtime);
-    free(path);
+        ok = deploy(&apps[i]);
+    elf_free(&loader.runtime);
     return ok;
 }
 
@@ -131,8 +133,8 @@ static void shut_down(int state)
 
 int node_run(const struct node_options *options, const struct app *apps, size_t app_count)
 {
-    bool started = prepare_process() && deploy_all(options, apps, app_count) &&
-                   open_listeners(options) && gateway_start(&agent);
+    bool started = prepare_process() && deploy_all(apps, app_count) && open_listeners(options) &&
+                   gateway_start(&agent);
     if (started) {
         control_start(&agent);
         char *url = listen_url(agent.public_listener);

@@ -16,18 +16,20 @@
 #define NODE_CONTROL_SOCKET "control.sock"
 #define NODE_INVOKE_SOCKET "invoke.sock"
 
+#define NODE_VMMS "auto, kvm or qemu"
+
 struct node_options {
     int state;               /* the state folder, open, and locked by the caller */
     const char *listen_host; /* a name or an address; IPv6 without brackets */
     const char *listen_port;
-    const char *vmm;    /* as typed; node_check says whether this build has it */
-    const char *gate;   /* likewise */
-    const char *domain; /* NULL: each app is its own */
+    const char *vmm, *gate, *accel; /* as typed; node_check says whether they will do */
+    const char *domain;             /* NULL: each app is its own */
     bool trusted;
 };
 
 /* Whether this machine can run such a node. If not, says why on standard error. */
 bool node_check(const struct node_options *options);
 
-/* Serves built apps until SIGINT, SIGTERM or SIGHUP. Returns the process's exit status. */
+/* After node_check, serves built apps until SIGINT, SIGTERM or SIGHUP. Returns the process's exit
+ * status. */
 int node_run(const struct node_options *options, const struct app *apps, size_t app_count);

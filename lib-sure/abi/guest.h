@@ -3,7 +3,8 @@
  * by the assembler and the linker.
  *
  * Each top-level page-table slot of 512 GiB has one purpose. Under the paging gate there are two
- * views, and only the runtime's has the slots and pages marked (R).
+ * views, and only the runtime's has the slots and pages marked (R). Otherwise there is one, and
+ * they carry the runtime's protection key, which counts only under the mpk gate.
  */
 #pragma once
 
@@ -46,9 +47,20 @@
 #define GUEST_USER_CS 0x33
 #define GUEST_TR 0x40
 
+#define GUEST_CR0 0x80010033 /* PG, WP, NE, ET, MP, PE */
+#define GUEST_CR4 0x150620   /* SMEP, OSXSAVE, FSGSBASE, OSXMMEXCPT, OSFXSR, PAE */
+#define GUEST_EFER 0xd00     /* NXE, LMA, LME; not SCE, for `syscall` must never reach ring 0 */
 /*
- * The kernel starts here, in long mode and the runtime's view, with the instance's seat in rdi and
- * the time-stamp counter's ticks per millisecond in rsi.
+ * XCR0 holds all that it can, as on the host: where the two differ, KVM runs xsetbv on every exit.
+ * But under the mpk gate CR4 gains the first of these and XCR0 loses the second, lest xrstor load
+ * it.
+ */
+#define GUEST_CR4_KEYS 0x400000
+#define GUEST_XCR0_KEYS 0x200
+
+/*
+ * The kernel starts here, with those registers and its own slot mapped. The instance's seat is in
+ * rdi, and the time-stamp counter's ticks per millisecond in rsi.
  */
 #define GUEST_ENTRY (GUEST_KERNEL + 0x400)
 
@@ -72,6 +84,7 @@
 #ifndef __ASSEMBLER__
 
 #include "abi/wire.h"
+#include "platform/mpk.h"
 
 #define PTE_PRESENT 0x1UL
 #define PTE_WRITE 0x2UL
@@ -82,9 +95,10 @@
 #define PTE_ADDRESS 0xffffffffff000UL
 #define PTE_TABLE (PTE_PRESENT | PTE_WRITE | PTE_USER | 0x20UL)
 #define PTE_DATA (PTE_PRESENT | PTE_WRITE | PTE_USER | PTE_TOUCHED | PTE_NO_EXECUTE)
+#define PTE_RUNTIME_KEY ((uint64_t)MPK_RUNTIME_KEY << 59)
 #define PTES_PER_TABLE 512
 
-enum guest_gate { GUEST_GATE_NONE, GUEST_GATE_PAGING };
+enum guest_gate { GUEST_GATE_NONE, GUEST_GATE_PAGING, GUEST_GATE_MPK };
 
 struct guest_boot {
     uint64_t gate;

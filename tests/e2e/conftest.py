@@ -2,18 +2,7 @@ import os
 
 import pytest
 from harness.node import Node
-from support import GATED, SETUPS
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "no_vm: the test starts no node")
-
-
-def pytest_runtest_setup(item):
-    if not item.get_closest_marker("no_vm") and not os.access("/dev/kvm", os.R_OK | os.W_OK):
-        # CI has /dev/kvm, so there a skip would hide a fault.
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("/dev/kvm is missing or not writable")
+from setups import CHOSEN
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -22,13 +11,24 @@ def pytest_runtest_makereport(item):
     if report.failed and report.when == "call":
         for node in (value for value in item.funcargs.values() if isinstance(value, Node)):
             report.sections.append(("the node's log", node.log[-2000:]))
+    # CI's machine can run everything, so there a skip would hide a fault.
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr}"
 
 
-@pytest.fixture(scope="module", params=SETUPS)
-def any_setup(request):
-    return SETUPS[request.param]
+def setups_where(wanted):
+    """A fixture that yields each chosen set-up for which wanted(setup) holds."""
+
+    @pytest.fixture(scope="module", params=[name for name in CHOSEN if wanted(CHOSEN[name])])
+    def fixture(request):
+        setup = CHOSEN[request.param]
+        if setup.obstacle():
+            pytest.skip(setup.obstacle())
+        return setup
+
+    return fixture
 
 
-@pytest.fixture(scope="module", params=GATED)
-def gated_setup(request):
-    return GATED[request.param]
+any_setup = setups_where(lambda setup: True)
+gated_setup = setups_where(lambda setup: setup.gate != "none")

@@ -4,10 +4,9 @@ import re
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
-from harness.node import BUILD, ROOT, Node
+from harness.node import ROOT
 
 APPS = Path(__file__).parent / "apps"
 KIB = 1024
@@ -63,21 +62,3 @@ def constant(name):
         check=True,
     ).stdout
     return sum(int(term, 0) for term in re.findall(r"\w+", expanded))
-
-
-@dataclass(frozen=True)
-class Setup:
-    """One way to run a node."""
-
-    options: tuple = ()
-    build: Path = BUILD
-
-    def start(self, *apps, options=()):
-        return Node(*apps, options=[*self.options, *options], sure=self.build / "sure")
-
-
-GATED = {
-    "paging": Setup(("--gate", "paging")),
-    "no-copy": Setup(build=BUILD / "no-copy"),
-}
-SETUPS = {**GATED, "trusted": Setup(("--trusted",))}

@@ -67,7 +67,6 @@ def names_in(folder):
     return sorted(os.listdir(folder))
 
 
-@pytest.mark.no_vm
 class TestArguments:
     @pytest.mark.parametrize("words", [[], ["help"], ["--help"], ["-h"]])
     def test_help_lists_the_commands(self, words):
@@ -127,7 +126,6 @@ class TestArguments:
         assert "No space left" in result.stderr
 
 
-@pytest.mark.no_vm
 class TestState:
     @pytest.mark.parametrize(
         ("words", "variables", "folder"),
@@ -159,7 +157,6 @@ class TestState:
             assert "sure up" in result.stderr
 
 
-@pytest.mark.no_vm
 class TestNewAndBuild:
     def test_new_app_builds_cleanly_and_its_folder_is_left_alone(self):
         assert sure("new", "shop", "--lang", "c").returncode == 0

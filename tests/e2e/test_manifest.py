@@ -54,7 +54,6 @@ def assert_built(app, manifest):
     assert (app.parent / "out/front.img").read_bytes().startswith(b"\x7fELF")
 
 
-@pytest.mark.no_vm
 @pytest.mark.parametrize(
     ("entry", "phrase"),
     [
@@ -114,7 +113,6 @@ def test_bad_entry(app, entry, phrase):
     assert_refused(build(app, f"{VALID}    {entry}\n"), 5, phrase)
 
 
-@pytest.mark.no_vm
 @pytest.mark.parametrize(
     ("manifest", "line", "phrase"),
     [
@@ -126,7 +124,7 @@ def test_bad_entry(app, entry, phrase):
         (VALID.removeprefix("app: shop\n"), 1, "needs 'app'"),
         (VALID.replace("functions", "function"), 2, "nearest valid key is 'functions'"),
         (HEAD + "    route: /\n", 3, "needs 'source'"),
-        (HEAD + "    source: []\n", 4, "'source' needs"),
+        (HEAD + "    source: []\n", 3, "needs 'source'"),
         (VALID + "route: /\n", 5, "fix its indentation"),
         (VALID + "  front: {source: f.c}\n", 5, "repeated key 'front'"),
         (VALID + "---\n" + VALID, 5, "second YAML document"),
@@ -144,13 +142,12 @@ def test_bad_manifest(app, manifest, line, phrase):
     assert_refused(build(app, manifest), line, phrase)
 
 
-@pytest.mark.no_vm
 @pytest.mark.parametrize(
     "entry",
     ["hosts: [shop.example]", "export: {in: [a]}"]
     + [
         f"    {key}: x"
-        for key in ["binary", "unikraft", "url", "libs", "files", "secrets"]
+        for key in ["url", "libs", "files", "secrets"]
         + ["store", "rate", "scale", "accepts", "topics"]
     ],
 )
@@ -159,14 +156,12 @@ def test_key_that_does_not_work_yet(app, entry):
     assert_refused(build(app, f"{VALID}{entry}\n"), 5, f"'{key}' is not supported yet")
 
 
-@pytest.mark.no_vm
 @pytest.mark.parametrize("name", ["Shop", "a.b", "../a", "-a", "a-", "é", "a b", "a" * 64])
 def test_bad_name(app, name):
     assert_refused(build(app, VALID.replace("shop", name)), 1, "not a valid name")
     assert_refused(build(app, VALID.replace("front", name)), 3, "not a valid name")
 
 
-@pytest.mark.no_vm
 @pytest.mark.parametrize(
     ("source", "phrase"),
     [
@@ -190,26 +185,22 @@ def test_bad_source(app, source, phrase):
     assert_refused(build(app, f"{HEAD}    source: ['{source.format(app=app)}']\n"), 4, phrase)
 
 
-@pytest.mark.no_vm
 def test_alias_bomb_is_never_expanded(app):
     levels = ["&l0 [x]"] + [f"&l{i} [{', '.join([f'*l{i - 1}'] * 9)}]" for i in range(1, 100)]
     assert_refused(build(app, f"{VALID}    calls: [{', '.join(levels)}]\n"), 5, "needs a list")
 
 
-@pytest.mark.no_vm
 def test_missing_or_endless_manifest(app):
     assert "cannot read app/sure.yaml" in build(app).stderr
     (app / "sure.yaml").symlink_to("/dev/zero")
     assert "too large" in build(app).stderr
 
 
-@pytest.mark.no_vm
 def test_errors_cannot_drive_the_terminal(app):
     result = build(app, VALID + '    "\\e[2J\\n\\u009b\\u202eé": 1\n')
     assert_refused(result, 5, r"'\u001b[2J\u000a\u009b\u202eé'")
 
 
-@pytest.mark.no_vm
 @pytest.mark.parametrize(
     "manifest",
     [
@@ -227,7 +218,6 @@ def test_good_manifest(app, manifest):
     assert_built(app, manifest)
 
 
-@pytest.mark.no_vm
 def test_awkward_source_names(app):
     (app / "my café").mkdir()
     names = ["-o.c", "@f.c", "my café/@f.c", "$(a); b.c", "target.c"]

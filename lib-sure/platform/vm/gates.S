@@ -5,6 +5,7 @@
  * registers as any callee would, and uses no vector register.
  */
 #include "abi/guest.h"
+#include "platform/mpk.h"
 
 .macro clear registers:vararg
     .irp register, \registers
@@ -27,7 +28,7 @@ paging_gate:
 /* The runtime's first instruction. rdi and rsi are as at GUEST_ENTRY. */
     .globl runtime_entry
 runtime_entry:
-    lea stack_top(%rip), %rsp
+    lea runtime_stack + MPK_STACK_SIZE(%rip), %rsp
     call platform_start
 
 /*
@@ -36,23 +37,30 @@ runtime_entry:
  */
     .globl paging_gate_run
 paging_gate_run:
-    lea stack_top(%rip), %rsp
+    lea runtime_stack + MPK_STACK_SIZE(%rip), %rsp
     clear SAVED
 1:  clear SCRATCH
     int3
     call runtime_gate
     jmp 1b
 
+/* void mpk_gate_run(uint64_t entry) */
+    .globl mpk_gate_run
+mpk_gate_run:
+    movabs $GUEST_ARGUMENTS, %rsp
+    push %rdi
+    clear SAVED
+    jmp mpk_gate_leave
+
 /* void no_gate_run(uint64_t entry) */
     .globl no_gate_run
 no_gate_run:
     movabs $GUEST_ARGUMENTS, %rsp
-    push %rdi
-    clear SAVED, SCRATCH
-    ret
+    jmp *%rdi
 
     .section .stack, "aw", @nobits
-    .skip 0x4000
-stack_top:
+    .globl runtime_stack
+runtime_stack:
+    .skip MPK_STACK_SIZE
 
     .section .note.GNU-stack, "", @progbits

@@ -6,6 +6,9 @@
  * frame stays there while the other view runs. So the function and the runtime are coroutines, and
  * the kernel's authority comes from CR3 alone: it takes nothing from a register.
  *
+ * With a single view the function can ask for all that the runtime can, which is harmless: a flush
+ * of the TLB, or a sleep, which faults on the APIC's key.
+ *
  * Some hypervisors interpret ring 0, so each instruction here counts.
  */
 #include "abi/guest.h"
@@ -56,6 +59,8 @@ stubs:
     .org stubs + GUEST_ENTRY - GUEST_KERNEL
     .globl kernel_entry
 kernel_entry:
+    mov RUNTIME_VIEW(%rip), %rax
+    mov %rax, %cr3
     mov %rdi, SEAT(%rip)
     lea FRAME(%rip), %rsp
     iretq
@@ -155,6 +160,12 @@ descriptors:
 platform_sleep:
 sleep_trap:
     ud2
+    ret
+
+/* void flush_tlb(void), where there is a single view. */
+    .globl flush_tlb
+flush_tlb:
+    int3
     ret
 
 /* void platform_halt(void). Ring 3 may not halt, so this faults. */

@@ -9,6 +9,7 @@
 
 static volatile struct guest_tables *const tables = (struct guest_tables *)GUEST_TABLES;
 static uint16_t tail_pages[SURE_STEPS];
+static bool tlb_is_stale;
 
 void platform_reach(size_t offset, size_t size)
 {
@@ -17,7 +18,8 @@ void platform_reach(size_t offset, size_t size)
         if (tables->pool[chunk / SURE_STEP])
             continue;
         for (size_t step = chunk; step < chunk + GUEST_CHUNK; step += SURE_STEP)
-            tables->pool[step / SURE_STEP] = (GUEST_POOL_PHYSICAL + step) | PTE_DATA | PTE_LARGE;
+            tables->pool[step / SURE_STEP] =
+                (GUEST_POOL_PHYSICAL + step) | PTE_DATA | PTE_LARGE | PTE_RUNTIME_KEY;
         (void)*(volatile char *)(GUEST_POOL + chunk);
     }
 }
@@ -50,13 +52,23 @@ uint64_t platform_show(struct pool_span buffer, size_t size)
     return GUEST_WINDOW + buffer.first * SURE_STEP;
 }
 
-/* The paging gate flushes the TLB on its way out. */
 void platform_hide(struct pool_span buffer)
 {
     if (vm_boot->gate == GUEST_GATE_NONE)
         return;
     for (uint32_t step = buffer.first; step < buffer.first + buffer.count; step++)
         tables->window[step] = 0;
+    tlb_is_stale = true;
+}
+
+/* One flush for the whole batch. The paging gate has one anyway, as it switches views. */
+__attribute__((used)) void mpk_gate_body(uint64_t batch)
+{
+    runtime_gate(batch);
+    if (tlb_is_stale) {
+        tlb_is_stale = false;
+        flush_tlb();
+    }
 }
 
 bool platform_is_function_memory(uint64_t address, size_t size)

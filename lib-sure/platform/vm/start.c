@@ -4,6 +4,7 @@
 /* From gates.S. */
 void paging_gate(uint64_t batch);
 _Noreturn void paging_gate_run(uint64_t entry);
+_Noreturn void mpk_gate_run(uint64_t entry);
 _Noreturn void no_gate_run(uint64_t entry);
 _Noreturn void platform_start(uint32_t seat, uint64_t ticks_per_ms);
 
@@ -13,6 +14,7 @@ static const struct {
 } gates[] = {
     [GUEST_GATE_NONE] = {runtime_gate, no_gate_run},
     [GUEST_GATE_PAGING] = {paging_gate, paging_gate_run},
+    [GUEST_GATE_MPK] = {mpk_gate, mpk_gate_run},
 };
 
 __attribute__((used)) void platform_start(uint32_t seat, uint64_t ticks_per_ms)

@@ -7,3 +7,4 @@
 static const struct guest_boot *const vm_boot = (const struct guest_boot *)GUEST_BOOT;
 
 void device_start(void);
+void flush_tlb(void);
