@@ -70,8 +70,3 @@ __attribute__((used)) void mpk_gate_body(uint64_t batch)
         flush_tlb();
     }
 }
-
-bool platform_is_function_memory(uint64_t address, size_t size)
-{
-    return address < GUEST_FUNCTION_END && size <= GUEST_FUNCTION_END - address;
-}

@@ -1,4 +1,4 @@
-/* Boot, in order. */
+/* Boot, in order, and where it leaves the function's memory. */
 #include "platform/vm/vm.h"
 
 /* From gates.S. */
@@ -16,6 +16,11 @@ static const struct {
     [GUEST_GATE_PAGING] = {paging_gate, paging_gate_run},
     [GUEST_GATE_MPK] = {mpk_gate, mpk_gate_run},
 };
+
+bool platform_is_function_memory(uint64_t address, size_t size)
+{
+    return address < GUEST_FUNCTION_END && size <= GUEST_FUNCTION_END - address;
+}
 
 __attribute__((used)) void platform_start(uint32_t seat, uint64_t ticks_per_ms)
 {
