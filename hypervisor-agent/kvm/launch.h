@@ -9,7 +9,7 @@
 
 /* With this argument the monitor only tries KVM out, and exits with 1 or a sum of these. */
 #define LAUNCH_PROBE "probe"
-enum { PROBE_WORKS = 2, PROBE_HAS_KEYS = 4, PROBE_SHOWS_KEYS = 8 };
+enum { PROBE_WORKS = 2, PROBE_HAS_KEYS = 4 };
 
 enum launch_fd {
     LAUNCH_TEMPLATE,

@@ -3,7 +3,6 @@
 #include "kvm/monitor.h"
 
 #include <asm/processor-flags.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #define MAX_CPUID_ENTRIES 256
@@ -64,17 +63,16 @@ static struct kvm_sregs long_mode(struct machine *machine, uint64_t view, bool u
     return state;
 }
 
-/* PVM has keys without saying so in CPUID. Any KVM refuses a bit of CR4 that it does not have. */
+/*
+ * Only CPUID can say whether there are keys. PVM lets a guest turn them on without it, and they
+ * seem to work, but they guard a page only until the runtime has touched it.
+ */
 int processor_probe(struct machine *machine)
 {
     create_processor(machine);
-    struct kvm_sregs plain = long_mode(machine, 0, false), keyed = long_mode(machine, 0, true);
-    KVM(machine->vcpu, KVM_SET_SREGS, &plain);
-    if (!(cpuid_leaf(CPUID_XSAVE_STATE).eax & GUEST_XCR0_KEYS) ||
-        ioctl(machine->vcpu, KVM_SET_SREGS, &keyed) < 0)
-        return PROBE_WORKS;
-    bool shown = cpuid_leaf(CPUID_FEATURES).ecx & CPUID_PKU;
-    return PROBE_WORKS | PROBE_HAS_KEYS | (shown ? PROBE_SHOWS_KEYS : 0);
+    struct kvm_sregs state = long_mode(machine, 0, false);
+    KVM(machine->vcpu, KVM_SET_SREGS, &state);
+    return PROBE_WORKS | (cpuid_leaf(CPUID_FEATURES).ecx & CPUID_PKU ? PROBE_HAS_KEYS : 0);
 }
 
 void processor_start(struct machine *machine, const struct launch *launch)

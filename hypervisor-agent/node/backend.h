@@ -4,6 +4,7 @@
 #include "image/template.h"
 #include "node/domain.h"
 #include "node/node.h"
+#include "node/unikraft.h"
 
 #include <sys/types.h>
 
@@ -14,6 +15,7 @@ struct program {
     const struct backend *backend;
     enum guest_gate gate;
     struct template template; /* if the back end has VMs, and the function no kernel of its own */
+    struct unikraft unikraft; /* if it has one */
 };
 
 struct vm_plan {
@@ -47,6 +49,8 @@ struct backend {
 };
 
 extern const struct backend backend_kvm, backend_qemu;
+/* QEMU again, for a function that is a Unikraft image, whatever --vmm says. */
+extern const struct backend backend_unikraft;
 
 /* backend.c */
 
@@ -58,7 +62,6 @@ const struct backend *backend_choose(const struct node_options *options, bool *h
 struct kvm_abilities {
     const char *fault; /* why /dev/kvm is of no use, and the remedy; or NULL */
     bool has_keys;
-    bool shows_keys; /* in CPUID, which PVM does not */
 };
 
 /* Tries /dev/kvm, the first time. */

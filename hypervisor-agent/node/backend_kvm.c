@@ -28,7 +28,7 @@ static struct kvm_abilities probe(void)
     int result = child_run_own("sure-kvm", LAUNCH_PROBE);
     if (result < 0 || !(result & PROBE_WORKS))
         return (struct kvm_abilities){.fault = "/dev/kvm cannot run SURE's VMs"};
-    return (struct kvm_abilities){NULL, result & PROBE_HAS_KEYS, result & PROBE_SHOWS_KEYS};
+    return (struct kvm_abilities){NULL, result & PROBE_HAS_KEYS};
 }
 
 const struct kvm_abilities *kvm_abilities(void)

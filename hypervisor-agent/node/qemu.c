@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-bool qemu_choose_accel(const struct node_options *options, bool keys_in_cpuid, bool *emulated,
+bool qemu_choose_accel(const struct node_options *options, bool needs_keys, bool *emulated,
                        bool *has_keys)
 {
     if (access(QEMU_PROGRAM, X_OK) < 0)
@@ -23,20 +23,19 @@ bool qemu_choose_accel(const struct node_options *options, bool keys_in_cpuid, b
         return true;
 
     const struct kvm_abilities *kvm = kvm_abilities();
-    bool kvm_has_keys = keys_in_cpuid ? kvm->shows_keys : kvm->has_keys;
-    bool needs_keys = keys_in_cpuid || !strcmp(options->gate, "mpk");
+    needs_keys |= !strcmp(options->gate, "mpk");
     bool insists = !strcmp(options->accel, "kvm");
     if (kvm->fault && insists)
         return text_complain("%s; or use --accel tcg", kvm->fault);
 
     if (kvm->fault) {
         text_complain("QEMU emulates the VMs, which is much slower: %s", kvm->fault);
-    } else if (needs_keys && !kvm_has_keys && !insists) {
+    } else if (needs_keys && !kvm->has_keys && !insists) {
         text_complain(
             "QEMU emulates the VMs, which is much slower: KVM has no protection keys here");
     } else {
         *emulated = false;
-        *has_keys = kvm_has_keys;
+        *has_keys = kvm->has_keys;
     }
     return true;
 }

@@ -12,10 +12,10 @@ struct qemu_command {
 };
 
 /*
- * Checks that QEMU is there, and settles --accel. `keys_in_cpuid` is for a guest that looks there,
- * and needs keys whatever --gate says. On failure, says why and returns false.
+ * Checks that QEMU is there, and settles --accel. `needs_keys` is for a guest that does whatever
+ * --gate says. On failure, says why and returns false.
  */
-bool qemu_choose_accel(const struct node_options *options, bool keys_in_cpuid, bool *emulated,
+bool qemu_choose_accel(const struct node_options *options, bool needs_keys, bool *emulated,
                        bool *has_keys);
 
 /* Adds an option and, unless the format is NULL, its value. */
