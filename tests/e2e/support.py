@@ -26,6 +26,13 @@ def wait_for_log(node, text, since=0):
     wait_for(lambda: text in node.log[since:])
 
 
+def assert_stopped(node, path, reason, body=None):
+    since = len(node.log)
+    assert node.request(path, body).status == 502
+    wait_for_log(node, reason, since)
+    assert node.request("/fine").status == 200
+
+
 def instance(node, function):
     """The row of `sure ps` for a function's instance, or None."""
     return next((row for row in node.ps() if row["function"] == function), None)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness.node import ROOT, Node
-from support import APPS, MIB, constant, instance, wait_for_log
+from support import APPS, MIB, assert_stopped, constant, instance
 
 LARGE = 100001
 CALL, REPLY, ALLOC, FREE, LOG = range(1, 6)
@@ -16,13 +16,6 @@ CALL, REPLY, ALLOC, FREE, LOG = range(1, 6)
 def node(gated_setup):
     with gated_setup.start(APPS / "hostile") as running:
         yield running
-
-
-def assert_stopped(node, path, reason, body=None):
-    since = len(node.log)
-    assert node.request(path, body).status == 502
-    wait_for_log(node, reason, since)
-    assert node.request("/fine").status == 200
 
 
 @pytest.mark.parametrize("access", ["peek", "poke"])
