@@ -4,9 +4,8 @@ import json
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from .rows import Contender, Row
 
@@ -29,14 +28,13 @@ def as_json(rows: Sequence[Row]) -> str:
     return json.dumps(objects, indent=2)
 
 
-def as_table(rows: Sequence[Row], instance: Mapping[str, Any]) -> str:
-    """`instance` is an object of `sure ps --json`."""
+def as_table(rows: Sequence[Row], setup: str) -> str:
     table = [COLUMNS, *map(_cells, rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     layout = "  ".join(f"{{:{a}{width}}}" for a, width in zip(ALIGNMENT, widths, strict=True))
     return "\n".join(
         [
-            f"{_processor()}; back end {instance['vmm']}; gate {instance['gate']}",
+            f"{_processor()}; unless a row says otherwise, back end {setup}",
             f"Median of {len(rows[0].sure.samples)} rounds; spread is lowest to highest."
             " A ratio above 1 favours SURE.",
             "",

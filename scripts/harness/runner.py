@@ -8,8 +8,9 @@ from collections.abc import Callable, Sequence
 
 from . import report
 from .rows import BenchError, Row
-from .session import Session
+from .session import Session, describe
 
+ALL_VMMS = ("kvm", "qemu", "libvirt", "native")
 ROUNDS = 7
 QUICK_ROUNDS = 3
 QUICK_SECONDS = 35  # leaves room, within the promised 45, for a slow round and the clean-up
@@ -24,25 +25,27 @@ def run(name: str, declare: Callable[[Session], Sequence[Row]]) -> None:
     for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda number, _: sys.exit(128 + number))
 
-    node_options = ["--vmm", options.vmm, "--gate", options.gate]
-    with Session(quick=options.quick, node_options=node_options) as session:
+    vmms = ALL_VMMS if options.vmm == "all" else options.vmm.split(",")
+    with Session(quick=options.quick, vmms=vmms, gate=options.gate) as session:
         try:
             rows = declare(session)
             _measure(rows, QUICK_ROUNDS if options.quick else ROUNDS, deadline)
         except (BenchError, RuntimeError, OSError) as error:
-            logs = "".join(node.log for node in session.nodes)
+            logs = "".join(node.log[-500:] for node in session.nodes)
             sys.exit(f"{logs}{script}: {error}")
         if options.json:
             print(report.as_json(rows))
         else:
-            print(report.as_table(rows, session.nodes[0].ps()[0]))
+            print(report.as_table(rows, describe(session.nodes[0])))
 
 
 def _parse_options(script: str, description: str | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog=script, description=description)
     parser.add_argument("--quick", action="store_true", help="fewer and shorter rounds")
     parser.add_argument("--json", action="store_true", help="print the rows as JSON")
-    parser.add_argument("--vmm", default="auto", help="the back end, as for `sure up`")
+    parser.add_argument(
+        "--vmm", default="auto", help="back ends as for `sure up`, joined by commas; or all"
+    )
     parser.add_argument("--gate", default="auto", help="the gate, as for `sure up`")
     return parser.parse_args()
 

@@ -15,15 +15,18 @@ COMPILER = ("gcc", "-std=gnu11", "-O2", "-Wall", "-Wextra", "-Werror", "-D_GNU_S
 
 
 class Session(ExitStack):
-    def __init__(self, *, quick: bool, node_options: Sequence[str]) -> None:
+    def __init__(self, *, quick: bool, vmms: Sequence[str], gate: str) -> None:
         super().__init__()
         self.quick = quick
+        self.vmms = vmms
+        self.gate = gate
         self.nodes: list[Node] = []
         self.scratch = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="sure-bench-")))
-        self._node_options = node_options
 
-    def node(self, app: Path, *options: str) -> Node:
-        node = self.enter_context(Node(app, options=[*self._node_options, *options]))
+    def node(self, app: Path, *options: str, vmm: str | None = None) -> Node:
+        """On the first back end that was asked for, unless `vmm` names another."""
+        chosen = ["--vmm", vmm or self.vmms[0], "--gate", self.gate]
+        node = self.enter_context(Node(app, options=[*chosen, *options]))
         self.nodes.append(node)
         return node
 
@@ -39,6 +42,12 @@ class Session(ExitStack):
         self.callback(server.wait, PATIENCE)
         self.callback(server.terminate)
         return server
+
+
+def describe(node: Node) -> str:
+    """How a node runs its functions, such as "qemu emulated, gate mpk". One must be running."""
+    instance = node.ps()[0]
+    return f"{instance['vmm']}{' emulated' * instance['emulated']}, gate {instance['gate']}"
 
 
 def output_of(*command: object) -> str:

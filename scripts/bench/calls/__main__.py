@@ -1,20 +1,24 @@
 """The calls benchmark. driver.c and tcp.c do the timing; this file says what to time."""
 
 import os
+import re
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from harness import runner
-from harness.node import Node
+from harness.node import BUILD, Node
 from harness.rows import MICROSECONDS, BenchError, Contender, Row, Unit
-from harness.session import Session, output_of
+from harness.session import Session, describe, output_of
 
 HERE = Path(__file__).parent
 KIB = 1 << 10
 MIB = 1 << 20
 RATE = Unit("calls/s", more_is_better=True)
+INSTRUCTIONS = Unit("instructions", more_is_better=False)
+MPK_BUDGET = 100
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,10 @@ class Load:
 
     def in_unit(self, microseconds_each: float) -> float:
         return 1e6 / microseconds_each if self.unit is RATE else microseconds_each
+
+
+ONE, MANY = Load("echo", 64), Load("echo", 64, callers=256)
+Rivals = Callable[[Load], Sequence[Contender]]
 
 
 def ask_driver(node: Node, path: str, callers: int = 1) -> float:
@@ -62,33 +70,87 @@ def spell(size: int) -> str:
     return f"{size // MIB} MiB" if size >= MIB else f"{size // KIB} KiB"
 
 
-def declare(session: Session) -> list[Row]:
-    """Calls from one VM to another, beside TCP between two processes."""
-    ms = 80 if session.quick else 400
+def target_rows(session: Session, ms: int, tcp: Rivals) -> list[Row]:
     gated_node = session.node(HERE)
     gated = partial(through_sure, gated_node, ms=ms)
     trusted = partial(through_sure, session.node(HERE, "--trusted"), ms=ms)
-    tcp = partial(through_tcp, session.compile(HERE / "tcp.c"), ms=ms)
 
     def gated_row(name: str, load: Load, target: float | None = None) -> Row:
         return Row(name, load.unit, gated(load), tcp(load), target)
 
-    one, many = Load("echo", 64), Load("echo", 64, callers=256)
-    latency = gated_row("64 B round trip", one)
-    throughput = gated_row("64 B, 256 in flight", many, target=5)
+    latency = gated_row("64 B round trip", ONE)
     gates = Contender("two gate crossings", lambda: 2 * ask_driver(gated_node, f"/gate?ms={ms}"))
     return [
-        Row("64 B round trip, trusted", one.unit, trusted(one), latency.rivals, target=10),
+        Row("64 B round trip, trusted", ONE.unit, trusted(ONE), tcp(ONE), target=10),
         latency,
-        Row("64 B round trip, beside its gates", one.unit, latency.sure, [gates], target=1 / 1.3),
-        throughput,
-        Row("64 B, 256 in flight, trusted", many.unit, trusted(many), throughput.rivals, target=20),
+        Row("64 B round trip, beside its gates", ONE.unit, latency.sure, [gates], target=1 / 1.3),
+        gated_row("64 B, 256 in flight", MANY, target=5),
+        Row("64 B, 256 in flight, trusted", MANY.unit, trusted(MANY), tcp(MANY), target=20),
         gated_row("64 MiB over and back", Load("echo", 64 * MIB), target=10),
         *(
             gated_row(f"{spell(size)} over, read and back", Load("reader", size))
             for size in (KIB * 4**step for step in range(8))
         ),
     ]
+
+
+def side_by_side_rows(session: Session, vmm: str, ms: int, tcp: Rivals) -> list[Row]:
+    """A back end without a gate beside TCP, and each gate that it has beside that."""
+    rows = []
+
+    def start(*options: str) -> Node:
+        node = session.node(HERE, *options, vmm=vmm)
+        ask_driver(node, "/gate?ms=1")
+        return node
+
+    def add_rows(node: Node, rivals: Rivals) -> dict[Load, Contender]:
+        contenders = {load: through_sure(node, load, ms) for load in (ONE, MANY)}
+        for load, what in ((ONE, "round trip"), (MANY, "256 in flight")):
+            rows.append(Row(f"{what}: {describe(node)}", load.unit, contenders[load], rivals(load)))
+        return contenders
+
+    @cache
+    def ungated(emulated: bool) -> Rivals:
+        contenders = add_rows(start("--trusted", *(["--accel", "tcg"] * emulated)), tcp)
+        for contender in contenders.values():
+            contender.name = "no gate"
+        return lambda load: [contenders[load]]
+
+    for gate in ("paging", "mpk"):
+        try:
+            node = start("--gate", gate)
+        except RuntimeError as refusal:
+            if f"--gate {gate} needs" not in str(refusal):
+                raise
+        else:
+            add_rows(node, ungated(node.ps()[0]["emulated"]))
+    if not rows:
+        ungated(False)
+    return rows
+
+
+def mpk_instructions() -> float:
+    """The gate has no loop, so a crossing runs each of its instructions at most once."""
+    count = 0
+    for function in ("mpk_gate", "mpk_gate_body"):
+        listing = output_of(
+            "objdump", f"--disassemble={function}", "--no-show-raw-insn", BUILD / "runtime.elf"
+        )
+        count += len(re.findall(r"^ *\w+:\t", listing, re.MULTILINE))
+    return count
+
+
+def declare(session: Session) -> list[Row]:
+    """Calls from one VM to another, beside TCP. With several back ends, those side by side."""
+    ms = 80 if session.quick else 400
+    tcp = cache(partial(through_tcp, session.compile(HERE / "tcp.c"), ms=ms))
+    if len(session.vmms) == 1:
+        rows = target_rows(session, ms, tcp)
+    else:
+        rows = [row for vmm in session.vmms for row in side_by_side_rows(session, vmm, ms, tcp)]
+    budget = Contender("its budget", lambda: MPK_BUDGET)
+    added = Contender("SURE", mpk_instructions)
+    return [*rows, Row("added by the mpk gate", INSTRUCTIONS, added, [budget], target=1)]
 
 
 runner.run("calls", declare)
