@@ -1,6 +1,7 @@
 #include "node/ivshmem.h"
 
 #include "channel.h"
+#include "qemu/firmware.h"
 
 #include <fcntl.h>
 #include <linux/sockios.h>
@@ -10,6 +11,9 @@
 #define PROTOCOL_VERSION 0
 #define MEMORY_FOLLOWS (-1)
 #define LOOK_SECONDS 0.001
+
+_Static_assert(offsetof(struct sure_seat, introduced) == FIRMWARE_INTRODUCED,
+               "the firmware agrees");
 
 static int send_word(const struct ivshmem *server, int64_t word, const int *fd)
 {
@@ -27,6 +31,8 @@ static void advance(struct ivshmem *server)
     if (ioctl(server->socket, SIOCOUTQ, &unread) == 0 && !unread)
         for (; server->confirmed < server->sent; server->confirmed++)
             eventfd_write(cells[server->known[server->confirmed]].doorbell, 1);
+    if (server->confirmed)
+        atomic_store(&domain_seat(server->member)->introduced, true);
 
     for (; server->sent < server->count; server->sent++) {
         uint16_t seat = server->known[server->sent];

@@ -44,6 +44,17 @@
     out %eax, %dx
 .endm
 
+/* Shows the physical address in rax at PEEPHOLE + rbx. */
+.macro peep
+    mov %eax, %ebx
+    and $PEEPHOLE - 1, %ebx
+    and $-PEEPHOLE, %rax
+    or $LARGE_PAGE, %rax
+    mov %rax, LOW_TABLE + 8
+    mov %cr3, %rax
+    mov %rax, %cr3
+.endm
+
     .text
     .code16
     .globl _start
@@ -67,11 +78,6 @@ protected_mode:
     movl $GUEST_APIC_PHYSICAL, MSIX_TABLE
     movl $GUEST_WAKE_VECTOR, MSIX_TABLE + 8
     movl $0, MSIX_TABLE + 12 /* unmasked */
-    /* MSI-X is the device's only capability. */
-    pci_select $PCI_CAPABILITIES
-    in %dx, %al
-    movzbl %al, %ebx
-    pci_write %ebx, $MSIX_ENABLE
     mov GUEST_DEVICE_PHYSICAL + IVSHMEM_POSITION, %edi
 
     movl $MIDDLE_TABLE | TABLE, TOP_TABLE
@@ -107,13 +113,23 @@ long_mode:
     mov FIRMWARE_SYSCALL_ENTRY + 4, %edx
     wrmsr
 
+    /* On KVM, QEMU complains if MSI-X is on before it has the doorbell. */
+    mov %edi, %edi
+    imul $GUEST_CELL_SIZE, %rdi, %rax
+    movabs $GUEST_POOL_PHYSICAL, %rbx
+    add %rbx, %rax
+    peep
+1:  cmpl $0, PEEPHOLE + FIRMWARE_INTRODUCED(%rbx)
+    je 1b
+    /* MSI-X is the device's only capability. */
+    pci_select $PCI_CAPABILITIES
+    in %dx, %al
+    movzbl %al, %ebx
+    pci_write %ebx, $MSIX_ENABLE
+
     /* Borrow the kernel's slot from the guest's own tables. */
     mov FIRMWARE_VIEW, %rax
-    mov %eax, %ebx
-    and $-PEEPHOLE, %rax
-    or $LARGE_PAGE, %rax
-    mov %rax, LOW_TABLE + 8
-    and $PEEPHOLE - 1, %ebx
+    peep
     mov PEEPHOLE + 8 * KERNEL_SLOT(%rbx), %rax
     mov %rax, TOP_TABLE + 8 * KERNEL_SLOT
 
@@ -124,7 +140,6 @@ long_mode:
     xor %eax, %eax
     mov %eax, %ds
     mov FIRMWARE_TICKS_PER_MS, %rsi
-    mov %edi, %edi
     movabs $GUEST_ENTRY, %rax
     jmp *%rax
 

@@ -8,6 +8,9 @@
  */
 #define FIRMWARE_RAM 0x40000000
 
+/* Where in a seat the agent says that QEMU has its doorbell. */
+#define FIRMWARE_INTRODUCED 144
+
 /* 64-bit words that QEMU loads into that RAM. */
 #define FIRMWARE_VIEW 0x1000
 #define FIRMWARE_SYSCALL_ENTRY 0x1008

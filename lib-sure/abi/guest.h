@@ -80,6 +80,7 @@
 #define GUEST_DOORBELL 0xc
 /* A monitor may add the pool in chunks, each when the guest first reads its first byte. */
 #define GUEST_CHUNK 0x2000000
+#define GUEST_CELL_SIZE 0x81000
 
 #ifndef __ASSEMBLER__
 
@@ -125,6 +126,6 @@ struct guest_view {
 };
 
 _Static_assert(sizeof(struct guest_view) == SURE_PAGE, "the frame is at the top of the page");
-_Static_assert(SURE_CELL_SIZE == 0x81000, "kernel.S finds its seat with this");
+_Static_assert(SURE_CELL_SIZE == GUEST_CELL_SIZE, "assembly finds its seat with this");
 
 #endif

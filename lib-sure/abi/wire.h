@@ -50,6 +50,7 @@ struct sure_seat {
     /* 0 while awake, else a number that is new for each sleep. See core/link.h. */
     SURE_APART _Atomic uint32_t sleep;
     _Atomic uint64_t wall_offset; /* the agent's seat only: wall clock minus node clock */
+    _Atomic uint32_t introduced;  /* QEMU has had this seat's doorbell; its firmware waits for it */
     /* When the oldest work began that is still unfinished, or 0. The agent's watchdog reads it. */
     SURE_APART _Atomic uint64_t busy_since;
     struct sure_counters counters;

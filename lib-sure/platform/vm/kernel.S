@@ -19,7 +19,6 @@
 #define SEAT (kernel_view + 24)
 #define WOKEN (kernel_view + 32)
 #define FRAME (kernel_view + 0x1000 - 40)
-#define CELL_SIZE 0x81000
 #define APIC_EOI (kernel_apic + 0xb0)
 
 #define BREAKPOINT 3
@@ -107,7 +106,7 @@ fault:
     mov %cr2, %r11
     mov RUNTIME_VIEW(%rip), %rax
     mov %rax, %cr3
-    imul $CELL_SIZE, SEAT(%rip), %rax
+    imul $GUEST_CELL_SIZE, SEAT(%rip), %rax
     movabs $GUEST_KERNEL_POOL, %rdi
     add %rax, %rdi
     mov %r8, 8(%rdi)
