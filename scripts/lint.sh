@@ -33,6 +33,8 @@ tidy_jobs() {
     local -A flags
     local file part
     files '*.c' | while read -r file; do
+        # Unikraft's headers are in no package, so the files that include them cannot be parsed.
+        ! grep -q '^#include <uk/' "$file" || continue
         part=$(part_of "$file")
         # These functions crash on purpose.
         [[ $file != tests/e2e/apps/* ]] || printf '%s ' '--checks=-clang-analyzer-*'

@@ -1,0 +1,4 @@
+#pragma once
+
+/* nolibc buffers no output. */
+#define __fpending(stream) 0
