@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 
+#define FIRST_FILE_FD (CHANNEL_CHILD_FD + 1)
+
 struct machine {
     struct vm vm;
     struct child child;
@@ -17,11 +19,18 @@ struct machine {
     struct ivshmem server;
 };
 
-static bool emulated;
+static bool emulated, emulates_unikraft;
 
 static bool open_backend(const struct node_options *options, bool *has_keys)
 {
     return qemu_choose_accel(options, false, &emulated, has_keys);
+}
+
+/* Called for each such function, but says only once that it emulates. */
+static bool open_for_unikraft(const struct node_options *options, bool *has_keys)
+{
+    *has_keys = true;
+    return emulates_unikraft || qemu_choose_accel(options, true, &emulates_unikraft, has_keys);
 }
 
 static void kill_machine(struct vm *vm)
@@ -59,24 +68,35 @@ static void add_machine(struct qemu_command *command, bool is_emulated)
     qemu_add_devices(command);
 }
 
-static int launch(struct machine *machine)
+static void add_template(struct qemu_command *command, const struct template *template)
 {
-    const struct template *template = &machine->plan.program->template;
-    char *template_path = host_format("/proc/self/fd/%d", CHANNEL_CHILD_FD + 1);
+    char *template_path = host_format("/proc/self/fd/%d", FIRST_FILE_FD);
     char *firmware = host_support_file("firmware.bin");
-    struct qemu_command command = {0};
-    machine->vm.emulated = emulated;
-    add_machine(&command, emulated);
-    qemu_add(&command, "-m", "%luM", qemu_memory_mib(template));
-    qemu_add(&command, "-bios", "%s", firmware);
-    qemu_add_template(&command, template, template_path);
-
-    struct child_plan plan = {command.words, .channel_type = SOCK_STREAM,
-                              .more_fds = &template->file, .more_fd_count = 1};
-    int error = child_start(&machine->child, &plan);
-    qemu_free(&command);
+    qemu_add(command, "-m", "%luM", qemu_memory_mib(template));
+    qemu_add(command, "-bios", "%s", firmware);
+    qemu_add_template(command, template, template_path);
     free(firmware);
     free(template_path);
+}
+
+static int launch(struct machine *machine)
+{
+    const struct program *program = machine->plan.program;
+    struct qemu_command command = {0};
+    struct child_plan plan = {command.words, .channel_type = SOCK_STREAM};
+    machine->vm.emulated = program->spec->is_unikraft ? emulates_unikraft : emulated;
+    add_machine(&command, machine->vm.emulated);
+    if (program->spec->is_unikraft) {
+        unikraft_add_boot(&command, &program->unikraft, FIRST_FILE_FD);
+        plan.more_fds = program->unikraft.files;
+        plan.more_fd_count = UNIKRAFT_FILE_COUNT;
+    } else {
+        add_template(&command, &program->template);
+        plan.more_fds = &program->template.file;
+        plan.more_fd_count = 1;
+    }
+    int error = child_start(&machine->child, &plan);
+    qemu_free(&command);
     return error;
 }
 
@@ -99,3 +119,5 @@ static int start(const struct vm_plan *plan, struct vm **vm)
 }
 
 const struct backend backend_qemu = {"qemu", true, open_backend, start, meet, kill_machine};
+const struct backend backend_unikraft = {"qemu", true, open_for_unikraft,
+                                         start,  meet, kill_machine};

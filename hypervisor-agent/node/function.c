@@ -39,18 +39,29 @@ static const char *load_image(struct function *function, const struct loader *lo
     return fault;
 }
 
-static const char *load_unikraft(const struct loader *loader)
+static const char *load_unikraft(struct program *program, const struct loader *loader)
 {
     if (!loader->options->trusted)
         return "a Unikraft function runs in ring 0, so its domain must be --trusted";
-    return "Unikraft images are not supported yet";
+    const char *fault = unikraft_load(&program->unikraft, program->app, program->spec);
+    if (fault)
+        return fault;
+    bool has_keys;
+    program->backend = &backend_unikraft;
+    program->gate = GUEST_GATE_MPK;
+    if (!program->backend->open(loader->options, &has_keys))
+        return "a Unikraft image needs QEMU";
+    return has_keys ? NULL
+                    : "its gate needs protection keys (PKU), which KVM does not show here; use "
+                      "--accel tcg";
 }
 
 bool function_load(struct function *function, const struct loader *loader)
 {
     const struct app_function *spec = function->program.spec;
     log_open(&function->log, function->program.app->name, spec->name);
-    const char *fault = spec->is_unikraft ? load_unikraft(loader) : load_image(function, loader);
+    const char *fault = spec->is_unikraft ? load_unikraft(&function->program, loader)
+                                          : load_image(function, loader);
     return !fault ||
            text_complain("cannot load %s from %s: %s", function->log.name, spec->image, fault);
 }
