@@ -8,16 +8,17 @@
 #include <sys/wait.h>
 
 enum { DIVIDE_ERROR = 0, INVALID_OPCODE = 6, PROTECTION_FAULT = 13, PAGE_FAULT = 14 };
-enum { FAULT_WAS_WRITE = 2, FAULT_WAS_FETCH = 16 };
+enum { FAULT_WAS_WRITE = 2, FAULT_WAS_FETCH = 16, FAULT_WAS_KEYED = 32 };
 
-static const char *place_of(uint64_t address)
+static const char *place_of(uint64_t address, uint64_t error_code)
 {
     bool below_main_stack = GUEST_ARGUMENTS - address < 3UL * GUEST_MAIN_STACK_SIZE / 2;
     if (below_main_stack || (address >= GUEST_STACKS && address < GUEST_HEAP))
         return ", past the end of a stack";
     if (address >= GUEST_WINDOW && address < GUEST_POOL)
         return ", outside the messages that it owns";
-    if (address >= GUEST_POOL && address < GUEST_KERNEL_POOL + SURE_POOL_SIZE)
+    if (error_code & FAULT_WAS_KEYED ||
+        (address >= GUEST_POOL && address < GUEST_KERNEL_POOL + SURE_POOL_SIZE))
         return ", which belongs to the runtime";
     return "";
 }
@@ -33,7 +34,7 @@ static void describe_fault(char *text, size_t size, struct sure_fault fault)
                                                           : "trap";
     if (fault.vector == PAGE_FAULT)
         snprintf(text, size, "it %s 0x%lx%s (instruction at 0x%lx)", access, fault.address,
-                 place_of(fault.address), fault.instruction);
+                 place_of(fault.address, fault.error_code), fault.instruction);
     else
         snprintf(text, size, "%s (vector %lu, instruction at 0x%lx)", name, fault.vector,
                  fault.instruction);
@@ -56,6 +57,8 @@ void epitaph_write(const struct instance *instance, int status)
         text_complain("%s crashed: %s", name, text);
     } else if (WIFSIGNALED(status)) {
         text_complain("%s was ended by a signal: %s", name, strsignal(WTERMSIG(status)));
+    } else if (!instance->function->program.backend->has_vms) {
+        text_complain("%s ended with exit status %d", name, WEXITSTATUS(status));
     } else {
         text_complain("%s ended: its monitor exited with status %d", name, WEXITSTATUS(status));
     }
