@@ -94,5 +94,10 @@ void qemu_add_devices(struct qemu_command *command)
 {
     qemu_add(command, "-device", "ivshmem-doorbell,chardev=pool,vectors=1,addr=%d",
              FIRMWARE_IVSHMEM_SLOT);
+    qemu_add_exit_device(command);
+}
+
+void qemu_add_exit_device(struct qemu_command *command)
+{
     qemu_add(command, "-device", "isa-debug-exit,iobase=%#x", GUEST_EXIT_PORT);
 }

@@ -30,3 +30,5 @@ void qemu_add_template(struct qemu_command *command, const struct template *temp
                        const char *template_path);
 /* Adds the devices, given a chardev named "pool" that leads to the ivshmem server. */
 void qemu_add_devices(struct qemu_command *command);
+/* Adds only the one of them that libvirt has no words for. */
+void qemu_add_exit_device(struct qemu_command *command);

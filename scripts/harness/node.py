@@ -35,11 +35,16 @@ class Node:
     """`sure up` on a free loopback port with a state folder of its own. Use it in `with`."""
 
     def __init__(
-        self, *apps: Path, options: Sequence[str] = (), sure: Path = BUILD / "sure"
+        self,
+        *apps: Path,
+        options: Sequence[str] = (),
+        sure: Path = BUILD / "sure",
+        env: Mapping[str, str] | None = None,  # added to our own
+        state: Path | None = None,
     ) -> None:
         self.sure = sure
         self._scratch = tempfile.TemporaryDirectory(prefix="sure-")
-        self.state = Path(self._scratch.name) / "state"
+        self.state = state or Path(self._scratch.name) / "state"
         self._log = Path(self._scratch.name) / "log"
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
@@ -47,6 +52,7 @@ class Node:
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,
+                env={**os.environ, **(env or {})},
                 start_new_session=True,
             )
         assert self.process.stdout
