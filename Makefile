@@ -64,7 +64,9 @@ link = @echo "  LD  $@"; $(CC) $(COMMON) $($1_FLAGS) $(filter %.o,$^) -o $@
 
 CORE := $(call sources,lib-sure/core lib-sure/core/sidecar)
 RUNTIME := $(CORE) $(call sources,lib-sure/runtime lib-sure/platform lib-sure/platform/vm)
-FUNCTION := $(call sources,lib-sure/function lib-sure/function/linux)
+NATIVE_RUNTIME := $(CORE) $(call sources,lib-sure/runtime lib-sure/platform lib-sure/platform/native) \
+	lib-sure/platform/vm/string.S
+FUNCTION := $(call sources,lib-sure/function lib-sure/function/linux lib-sure/function/native)
 AGENT := $(CORE) $(call sources,$(addprefix hypervisor-agent/,app cli host image node)) zstack/channel.c
 MONITOR := $(call sources,hypervisor-agent/kvm) zstack/channel.c
 GATEWAY := $(CORE) $(call sources,zstack zstack/http)
@@ -92,6 +94,9 @@ $(O)/obj/runtime.ld: lib-sure/platform/vm/runtime.lds lib-sure/abi/guest.h | $(O
 $(O)/runtime.elf: $(call objects,runtime,$(RUNTIME)) $(O)/obj/runtime.ld
 	$(call link,runtime) -nostdlib -static -no-pie -Wl,--build-id=none -T $(O)/obj/runtime.ld
 
+$(O)/runtime-native.elf: $(call objects,runtime,$(NATIVE_RUNTIME)) lib-sure/platform/native/runtime.lds
+	$(call link,runtime) -nostdlib -static-pie -Wl,--build-id=none -T $(filter %.lds,$^)
+
 $(O)/firmware.bin: $(call objects,host,hypervisor-agent/qemu/firmware.S)
 	@echo "  LD  $@"
 	@$(LD) -Ttext=0xf0000 --oformat=binary $< -o $@
@@ -113,7 +118,7 @@ $(O)/include/sure.h: lib-sure/include/sure.h
 	@install -D -m 644 $< $@
 
 PROGRAMS := sure sure-gateway sure-kvm
-SUPPORT := runtime.elf firmware.bin libsure.a include/sure.h
+SUPPORT := runtime.elf runtime-native.elf firmware.bin libsure.a include/sure.h
 programs: $(addprefix $(O)/,$(PROGRAMS) $(SUPPORT))
 
 EXAMPLES := $(patsubst unikraft-apps/%/sure.yaml,images/%/.built,$(wildcard unikraft-apps/*/sure.yaml))

@@ -7,6 +7,7 @@
 #include "host/host.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,7 +35,7 @@ static bool run_jobs(const struct app *app, struct job *jobs, size_t count, cons
     return ok;
 }
 
-static bool compile_all(const struct app *app, const char *scratch)
+static bool compile_all(const struct app *app, struct compiler_options options)
 {
     size_t count = 0;
     for (size_t i = 0; i < app->function_count; i++)
@@ -42,30 +43,40 @@ static bool compile_all(const struct app *app, const char *scratch)
     struct job *jobs = host_calloc(count, sizeof *jobs), *next = jobs;
     for (size_t i = 0; i < app->function_count; i++)
         for (size_t source = 0; source < app->functions[i].source_count; source++)
-            *next++ = compiler_compile(&app->functions[i], source, scratch);
-    return run_jobs(app, jobs, count, scratch);
+            *next++ = compiler_compile(&app->functions[i], source, options);
+    return run_jobs(app, jobs, count, options.scratch);
 }
 
-static bool link_all(const struct app *app, const char *scratch)
+static bool link_all(const struct app *app, struct compiler_options options)
 {
     struct job *jobs = host_calloc(app->function_count, sizeof *jobs);
     size_t count = 0;
     for (size_t i = 0; i < app->function_count; i++) {
-        char *image = image_path(scratch, &app->functions[i]);
+        char *image = image_path(options.scratch, &app->functions[i]);
         if (app->functions[i].source_count)
-            jobs[count++] = compiler_link(&app->functions[i], scratch, image);
+            jobs[count++] = compiler_link(&app->functions[i], options, image);
         free(image);
     }
-    return run_jobs(app, jobs, count, scratch);
+    return run_jobs(app, jobs, count, options.scratch);
 }
 
-static bool move_image(struct app_function *function, const char *scratch, const char *folder)
+char *build_sanitized_path(const struct app_function *function)
 {
-    char *fresh = image_path(scratch, function);
-    function->image = image_path(folder, function);
-    bool ok = !rename(fresh, function->image) ||
-              text_complain("cannot write %s: %s; move it away, or choose another folder",
-                            function->image, strerror(errno));
+    return host_format("%s.sanitized", function->image);
+}
+
+static bool move_image(struct app_function *function, struct compiler_options options,
+                       const char *folder)
+{
+    char *fresh = image_path(options.scratch, function);
+    if (!options.sanitize)
+        function->image = image_path(folder, function);
+    char *path =
+        options.sanitize ? build_sanitized_path(function) : host_format("%s", function->image);
+    bool ok = !rename(fresh, path) ||
+              text_complain("cannot write %s: %s; move it away, or choose another folder", path,
+                            strerror(errno));
+    free(path);
     free(fresh);
     return ok;
 }
@@ -77,21 +88,22 @@ static bool fail_folder(const char *folder, int error)
 }
 
 /* The scratch folder is beside the images, because a rename cannot cross file systems. */
-static bool build_through_scratch(struct app *app, const char *folder)
+static bool build_through_scratch(struct app *app, const char *folder, bool sanitize)
 {
     char *scratch = host_format("%s/.build-XXXXXX", folder);
     bool ok = mkdtemp(scratch) || fail_folder(folder, errno);
     if (ok) {
-        ok = compile_all(app, scratch) && link_all(app, scratch);
+        struct compiler_options options = {scratch, sanitize};
+        ok = compile_all(app, options) && link_all(app, options);
         for (size_t i = 0; ok && i < app->function_count; i++)
-            ok = !app->functions[i].source_count || move_image(&app->functions[i], scratch, folder);
+            ok = !app->functions[i].source_count || move_image(&app->functions[i], options, folder);
         files_remove_folder(scratch);
     }
     free(scratch);
     return ok;
 }
 
-bool build_app(struct app *app, const char *folder)
+static bool build(struct app *app, const char *folder, bool sanitize)
 {
     int error = files_make_folder(folder, 0777);
     if (error)
@@ -102,7 +114,27 @@ bool build_app(struct app *app, const char *folder)
 
     sigset_t before;
     jobs_hold_signals(&before);
-    bool ok = build_through_scratch(app, absolute);
+    bool ok = build_through_scratch(app, absolute, sanitize);
     sigprocmask(SIG_SETMASK, &before, NULL);
+    return ok;
+}
+
+bool build_app(struct app *app, const char *folder)
+{
+    return build(app, folder, false);
+}
+
+bool build_sanitized(struct app *app)
+{
+    char *image = NULL;
+    for (struct app_function *f = app->functions; f < app->functions + app->function_count; f++) {
+        if (!f->source_count)
+            text_complain("%s/%s has no sources, so it runs without sanitizers", app->name,
+                          f->name);
+        else if (!image)
+            image = host_format("%s", f->image);
+    }
+    bool ok = !image || build(app, dirname(image), true);
+    free(image);
     return ok;
 }

@@ -10,3 +10,8 @@
  * for none. Creates the folder. Says why on standard error, after what the compiler said.
  */
 bool build_app(struct app *app, const char *folder);
+
+/* After build_app, builds each function with sources again, with sanitizers, beside its image. */
+bool build_sanitized(struct app *app);
+/* Where that puts the function's program. The caller frees it. */
+char *build_sanitized_path(const struct app_function *function);

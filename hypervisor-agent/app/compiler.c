@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define MAX_FIXED_WORDS 32 /* in a command, beside the objects */
+#define SANITIZE "-fsanitize=address,undefined"
 
 static struct job empty_job(const struct app_function *function)
 {
@@ -31,18 +32,22 @@ static char *object_path(const struct app_function *function, size_t index, cons
     return host_format("%s/%s.%zu.o", scratch, function->name, index);
 }
 
-struct job compiler_compile(const struct app_function *function, size_t index, const char *scratch)
+struct job compiler_compile(const struct app_function *function, size_t index,
+                            struct compiler_options options)
 {
     const char *source = function->sources[index];
     struct job job = empty_job(function);
     char **end = APPEND(job.argv, "gcc", "-c", "-O2", "-g", "-Wall",
                         "-Werror=implicit-function-declaration", "-fstack-clash-protection");
+    /* Less optimised, so that mistakes stay in and gdb can show variables. */
+    if (options.sanitize)
+        end = APPEND(end, SANITIZE, "-Og", "-fno-omit-frame-pointer");
     if (isatty(STDERR_FILENO))
         end = APPEND(end, "-fdiagnostics-color");
     end = APPEND(end, "-I");
     *end++ = host_support_file("include");
     end = APPEND(end, "-o");
-    *end++ = object_path(function, index, scratch);
+    *end++ = object_path(function, index, options.scratch);
     /*
      * gcc has no "--", and takes these for an option or a file of options. It would also hand a
      * bare @name.c on to cc1 if it compiled and linked in one run.
@@ -51,13 +56,14 @@ struct job compiler_compile(const struct app_function *function, size_t index, c
     return job;
 }
 
-struct job compiler_link(const struct app_function *function, const char *scratch,
+struct job compiler_link(const struct app_function *function, struct compiler_options options,
                          const char *image)
 {
     struct job job = empty_job(function);
-    char **end = APPEND(job.argv, "gcc", "-static", "-no-pie", "-Wl,-z,noexecstack", "-o", image);
+    char **end = APPEND(job.argv, "gcc", options.sanitize ? SANITIZE : "-static", "-no-pie",
+                        "-Wl,-z,noexecstack", "-o", image);
     for (size_t i = 0; i < function->source_count; i++)
-        *end++ = object_path(function, i, scratch);
+        *end++ = object_path(function, i, options.scratch);
     end = APPEND(end, "-Wl,--whole-archive");
     *end++ = host_support_file("libsure.a");
     APPEND(end, "-Wl,--no-whole-archive", "-lm");

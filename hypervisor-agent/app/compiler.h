@@ -4,11 +4,17 @@
 #include "app/app.h"
 #include "app/jobs.h"
 
-/* Leaves the object of the function's source number `index` in `scratch`. */
-struct job compiler_compile(const struct app_function *function, size_t index, const char *scratch);
+struct compiler_options {
+    const char *scratch; /* the folder for objects */
+    bool sanitize;       /* makes a dynamic program with ASan and UBSan, which is no image */
+};
 
-/* Links all the function's objects in `scratch`. */
-struct job compiler_link(const struct app_function *function, const char *scratch,
+/* Leaves the object of the function's source number `index` in the scratch folder. */
+struct job compiler_compile(const struct app_function *function, size_t index,
+                            struct compiler_options options);
+
+/* Links all the function's objects. */
+struct job compiler_link(const struct app_function *function, struct compiler_options options,
                          const char *image);
 
 void compiler_free_job(struct job *job);

@@ -1,4 +1,6 @@
 /* sure up */
+#include "abi/bounds.h"
+#include "app/build.h"
 #include "app/manifest.h"
 #include "app/name.h"
 #include "app/text.h"
@@ -18,6 +20,7 @@
 static struct node_options node = {.vmm = "auto", .gate = "auto", .accel = "auto"};
 static const char *listen_address = DEFAULT_LISTEN;
 static const char *app_name;
+static bool no_timeouts;
 
 static bool split_address(const char *address, char host[NI_MAXHOST], const char **port)
 {
@@ -44,6 +47,8 @@ static bool check_options(size_t folder_count)
     if (app_name && folder_count > 1)
         return text_complain("--app names one app, but there are %zu folders; give only one",
                              folder_count);
+    if (node.sanitize && strcmp(node.vmm, "native") != 0)
+        return text_complain("--sanitize makes programs that no VM can run; add --vmm native");
     return (!app_name || name_check(&name_of_app, "app", app_name)) &&
            (!node.domain || name_check(&name_of_app, "domain", node.domain));
 }
@@ -53,6 +58,8 @@ static bool load_apps(struct app *apps, struct words folders)
     for (size_t i = 0; i < folders.count; i++) {
         if (!manifest_load(&apps[i], folders.items[i]))
             return false;
+        for (size_t n = 0; no_timeouts && n < apps[i].function_count; n++)
+            apps[i].functions[n].timeout = SURE_MAX_TIMEOUT;
         if (app_name) {
             free(apps[i].name);
             apps[i].name = host_format("%s", app_name);
@@ -69,6 +76,8 @@ static bool load_apps(struct app *apps, struct words folders)
 static int run(struct words operands)
 {
     struct words folders = operands.count ? operands : (struct words){(const char *[]){"."}, 1};
+    /* Before any notice: glibc gives no buffer to a stream that has been used without one. */
+    setvbuf(stderr, NULL, _IOLBF, 0);
     if (!check_options(folders.count))
         return COMMAND_EXIT_USAGE;
     node.state = state_lock();
@@ -78,7 +87,7 @@ static int run(struct words operands)
     struct app *apps = host_calloc(folders.count, sizeof *apps);
     bool ok = load_apps(apps, folders);
     for (size_t i = 0; ok && i < folders.count; i++)
-        ok = state_build(&apps[i]);
+        ok = state_build(&apps[i]) && (!node.sanitize || build_sanitized(&apps[i]));
     int status = ok ? node_run(&node, apps, folders.count) : EXIT_FAILURE;
     for (size_t i = 0; i < folders.count; i++)
         manifest_free(&apps[i]);
@@ -96,6 +105,8 @@ static const struct command_option options[] = {
     {"trusted", NULL, "drop the gate: a function sees its domain's messages",
      .flag = &node.trusted},
     {"app", "NAME", "use this name instead of the manifest's (one DIR only)", .text = &app_name},
+    {"sanitize", NULL, "with --vmm native: build with ASan and UBSan", .flag = &node.sanitize},
+    {"no-timeouts", NULL, "for a debugger: let every request take a day", .flag = &no_timeouts},
     {0},
 };
 

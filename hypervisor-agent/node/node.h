@@ -16,7 +16,7 @@
 #define NODE_CONTROL_SOCKET "control.sock"
 #define NODE_INVOKE_SOCKET "invoke.sock"
 
-#define NODE_VMMS "auto, kvm or qemu"
+#define NODE_VMMS "auto, kvm, qemu, libvirt or native"
 
 struct node_options {
     int state;               /* the state folder, open, and locked by the caller */
@@ -25,6 +25,7 @@ struct node_options {
     const char *vmm, *gate, *accel; /* as typed; node_check says whether they will do */
     const char *domain;             /* NULL: each app is its own */
     bool trusted;
+    bool sanitize; /* run the programs of build_sanitized instead of the images */
 };
 
 /* Whether this machine can run such a node. If not, says why on standard error. */

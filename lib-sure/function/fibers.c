@@ -3,6 +3,7 @@
  * returned serves the next request, so only requests that wait need a stack of their own.
  */
 #include "function/library.h"
+#include "function/sanitizer.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -23,11 +24,36 @@ static struct fiber_list spare = TAILQ_HEAD_INITIALIZER(spare);
 static struct fiber_list sleeping = TAILQ_HEAD_INITIALIZER(sleeping); /* soonest first */
 static STAILQ_HEAD(, sure_msg) unstarted = STAILQ_HEAD_INITIALIZER(unstarted);
 
+/* For the sanitizer: the stack that was left last. While a fiber runs, that is the scheduler's. */
+static const void *left_bottom;
+static size_t left_size;
+
+static void arrive(void *sanitizer_state)
+{
+    if (sanitizer_is_present())
+        __sanitizer_finish_switch_fiber(sanitizer_state, &left_bottom, &left_size);
+}
+
+static void switch_stack(void **save, void *next, const void *bottom, size_t size)
+{
+    void *sanitizer_state = NULL;
+    if (sanitizer_is_present())
+        __sanitizer_start_switch_fiber(&sanitizer_state, bottom, size);
+    fiber_switch(save, next);
+    arrive(sanitizer_state);
+}
+
+static void resume(const struct fiber *fiber)
+{
+    size_t size = function_info()->stack_size;
+    switch_stack(&scheduler_stack_pointer, fiber->stack_pointer, fiber->stack_top - size, size);
+}
+
 void fiber_wait(void)
 {
     /* Fibers share thread-local storage. */
     int own_errno = errno;
-    fiber_switch(&current_fiber->stack_pointer, scheduler_stack_pointer);
+    switch_stack(&current_fiber->stack_pointer, scheduler_stack_pointer, left_bottom, left_size);
     errno = own_errno;
 }
 
@@ -46,6 +72,7 @@ static void send_reply(uint32_t request, sure_msg *reply, int16_t status_without
 
 static void serve(void)
 {
+    arrive(NULL);
     for (struct fiber *fiber = current_fiber;; fiber_wait()) {
         sure_msg *request = fiber->message;
         fiber->request = request->request;
@@ -74,9 +101,8 @@ static struct fiber *spare_fiber(void)
     if (!top)
         return NULL;
     /* Staggered, or the tops of all stacks would compete for the same cache sets. */
-    top -= fiber_count++ * 5 % 48 * 64UL;
-    fiber = (struct fiber *)top - 1;
-    *fiber = (struct fiber){.stack_pointer = fiber_prepare(fiber, serve)};
+    fiber = (struct fiber *)(top - fiber_count++ * 5 % 48 * 64UL) - 1;
+    *fiber = (struct fiber){.stack_pointer = fiber_prepare(fiber, serve), .stack_top = top};
     return fiber;
 }
 
@@ -149,7 +175,7 @@ static uint64_t run_some(uint64_t now)
 {
     wake_sleepers(now);
     while ((current_fiber = next_fiber(now))) {
-        fiber_switch(&scheduler_stack_pointer, current_fiber->stack_pointer);
+        resume(current_fiber);
         current_fiber = NULL;
         if (TAILQ_EMPTY(&runnable) && STAILQ_EMPTY(&unstarted))
             break;

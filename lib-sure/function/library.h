@@ -75,6 +75,7 @@ bool batch_is_due(uint64_t now);
 
 struct fiber {
     void *stack_pointer;
+    char *stack_top;
     TAILQ_ENTRY(fiber) entry;
     struct message_list messages;
     sure_msg *message; /* the request to start on; then what a call sends, and what it gets */

@@ -1,5 +1,6 @@
 /* A message's memory and its owner. */
 #include "function/library.h"
+#include "function/sanitizer.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -41,7 +42,8 @@ static sure_msg *create(size_t head_size, size_t copied)
     /* The body is aligned as malloc would align it, and has room for sure_printf's NUL. */
     size_t body_offset = (head_size + 15) & ~15UL;
     size_t block_size = sizeof(sure_msg) + body_offset + copied + 1;
-    if (block_size <= SMALL_BLOCK)
+    /* A sanitizer sees more where each message has a block of its own, of just its size. */
+    if (block_size <= SMALL_BLOCK && !sanitizer_is_present())
         block_size = SMALL_BLOCK;
 
     sure_msg *message = cache;
@@ -73,7 +75,7 @@ void message_destroy(sure_msg *message)
     uint32_t buffer = message->buffer;
     message_free_memory(message->headers, message->headers_size);
     message_free_memory(message->query, message->query_size);
-    if (message->block_size == SMALL_BLOCK && cached < MAX_CACHED) {
+    if (message->block_size == SMALL_BLOCK && cached < MAX_CACHED && !sanitizer_is_present()) {
         message->queued.stqe_next = cache;
         cache = message;
         cached++;
@@ -119,6 +121,8 @@ void message_own(sure_msg *message, struct message_list *owner)
 {
     LIST_INSERT_HEAD(owner, message, owned);
     message->has_owner = true;
+    if (sanitizer_is_present())
+        __asan_unpoison_memory_region(message->data, message->size + 1UL); /* and the NUL */
 }
 
 void message_disown(sure_msg *message, const char *use)
@@ -129,6 +133,8 @@ void message_disown(sure_msg *message, const char *use)
     }
     LIST_REMOVE(message, owned);
     message->has_owner = false;
+    if (sanitizer_is_present())
+        __asan_poison_memory_region(message->data, message->size);
 }
 
 /* A copied body is left as it was found. `room` is its size, or 1 more. */

@@ -31,4 +31,5 @@ def setups_where(wanted):
 
 
 any_setup = setups_where(lambda setup: True)
+vm_setup = setups_where(lambda setup: setup.vmm != "native")
 gated_setup = setups_where(lambda setup: setup.gate != "none")

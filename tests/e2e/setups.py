@@ -46,6 +46,8 @@ class Setup:
         return None
 
 
+HOST_HAS_KEYS = "ospke" in Path("/proc/cpuinfo").read_text().split()
+
 # Under "auto" the gate is mpk where this machine has keys, and else paging.
 ALL = {
     "kvm": Setup("kvm", "auto"),
@@ -54,6 +56,8 @@ ALL = {
     "kvm-no-copy": Setup("kvm", "auto", build=BUILD / "no-copy"),
     "qemu": Setup("qemu", "paging"),
     "qemu-mpk": Setup("qemu", "mpk", accel="tcg"),
+    "native": Setup("native", "mpk" if HOST_HAS_KEYS else "none"),
+    "native-trusted": Setup("native", "none"),
 }
 
 # SURE_SETUPS="kvm qemu" runs only those.

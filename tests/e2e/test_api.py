@@ -77,7 +77,7 @@ def test_a_recycled_message_is_zeroed(node):
         assert node.request(f"/zeros?size={size}").body == bytes(size)
 
 
-@pytest.mark.parametrize("size", [100, 60 * KIB, 256 * MIB])
+@pytest.mark.parametrize("size", [100, 60 * KIB, pytest.param(256 * MIB, marks=pytest.mark.bulk)])
 def test_messages_have_a_quota_and_are_freed_on_return(node, size):
     counts = [struct.unpack("Q", node.request(f"/hoard?size={size}").body)[0] for _ in range(3)]
     assert 0 < counts[0] * size <= 1024 * MIB
@@ -119,12 +119,13 @@ def test_a_flood_of_output_is_cut_down(any_setup):
         assert len(node.log) < (seconds + 2) * MIB
 
 
-def test_a_missing_system_call_is_named_once(node):
-    assert [node.request("/missing").text for _ in range(2)] == ["ENOSYS"] * 2
-    node.request("/print", b"after socket\n")
-    wait_for_log(node, "after socket")
-    assert node.log.count("is not available") == 1
-    assert "the system call socket is not available" in node.log
+def test_a_missing_system_call_is_named_once(vm_setup):
+    with vm_setup.start(APPS / "api") as node:
+        assert [node.request("/missing").text for _ in range(2)] == ["ENOSYS"] * 2
+        node.request("/print", b"after socket\n")
+        wait_for_log(node, "after socket")
+        assert node.log.count("is not available") == 1
+        assert "the system call socket is not available" in node.log
 
 
 @pytest.mark.parametrize("action", ["nap", "block"])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness.node import ROOT, Node
+from setups import prebuilt
 from support import APPS, MIB, assert_stopped, constant, instance
 
 LARGE = 100001
@@ -42,13 +43,17 @@ def test_the_runtime_is_out_of_reach(node, place, access):
     ("action", "reason"),
     [
         ("write_code", "it wrote to"),
-        ("run_data", "it jumped to"),
         ("run_message", "it jumped to"),
         ("port", "general protection fault"),
     ],
 )
 def test_code_and_data_stay_apart(node, action, reason):
     assert_stopped(node, f"/{action}", reason)
+
+
+def test_mprotect_makes_no_data_executable(vm_setup):
+    with vm_setup.start(APPS / "hostile") as node:
+        assert_stopped(node, "/run_data", "it jumped to")
 
 
 @pytest.mark.parametrize("size", [LARGE, 4 * MIB])
@@ -101,7 +106,7 @@ def test_policy_holds_without_the_library(node, target, error):
 
 
 def test_a_trusted_function_sees_its_pool():
-    with Node(APPS / "hostile", options=["--trusted"]) as node:
+    with Node(prebuilt(APPS / "hostile"), options=["--trusted"]) as node:
         assert node.request(f"/peek?address={constant('GUEST_POOL')}").status == 200
         assert node.request(f"/after_send?size={LARGE}").text == "1"
         assert instance(node, "hostile")["gate"] == "none"
@@ -117,7 +122,8 @@ def pools_of(pid):
 @pytest.mark.parametrize("shared", [False, True])
 def test_apps_share_memory_only_in_one_domain(shared):
     options = ["--domain", "both"] if shared else []
-    with Node(ROOT / "unikraft-apps/hello", APPS / "hostile", options=options) as node:
+    apps = map(prebuilt, [ROOT / "unikraft-apps/hello", APPS / "hostile"])
+    with Node(*apps, options=options) as node:
         node.request(app="hello")
         node.request("/fine", app="hostile")
         rows = node.ps()

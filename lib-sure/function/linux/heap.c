@@ -5,6 +5,7 @@
  * libc calls in here before it has resolved its string functions, so this file uses none.
  */
 #include "function/linux/linux.h"
+#include "function/native/native.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -188,20 +189,30 @@ long heap_advise(uintptr_t address, size_t size, long advice)
     return 0;
 }
 
-char *function_stack(uint32_t index)
+uint64_t heap_stack_top(uint32_t index)
+{
+    return native_shift + GUEST_STACKS + (index + 1UL) * 2 * function_info()->stack_size;
+}
+
+static bool take_stack(uint32_t index)
 {
     const struct sure_info *info = function_info();
+    if (!linux_is_in_vm)
+        return native_map(heap_stack_top(index) - info->stack_size, info->stack_size);
     size_t count = pages_in(info->stack_size);
-    if (index && (index >= info->stack_count || !take(page_count - (index + 1) * count, count)))
-        return NULL;
-    return (char *)GUEST_STACKS + (index + 1UL) * 2 * info->stack_size;
+    return index < info->stack_count && take(page_count - (index + 1) * count, count);
+}
+
+char *function_stack(uint32_t index)
+{
+    return !index || take_stack(index) ? (char *)heap_stack_top(index) : NULL;
 }
 
 void *function_message_memory(size_t size)
 {
     /* malloc is a leaf to the compiler, which would otherwise drop the stores around it. */
     *(volatile bool *)&allocating_message = true;
-    void *memory = malloc(size);
+    void *memory = linux_is_in_vm ? malloc(size) : native_message_memory(size, message_bytes);
     *(volatile bool *)&allocating_message = false;
     message_bytes += memory ? size : 0;
     return memory;

@@ -8,12 +8,16 @@
 #include <sys/time.h>
 #include <time.h>
 
+/* False where Linux itself has started the image; see native/. */
+extern bool linux_is_in_vm;
+
 /* entry.S calls these. The first runs before libc has started. */
 void linux_start(void);
 long linux_syscall(long number, const long argument[6]);
 
 /* heap.c */
 void heap_start(void);
+uint64_t heap_stack_top(uint32_t index);
 long heap_brk(uintptr_t end);
 long heap_map(uintptr_t address, size_t size, long protection, long flags);
 long heap_unmap(uintptr_t address, size_t size);
