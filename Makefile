@@ -42,10 +42,10 @@ HOSTED := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
 HOST_INCLUDES := -Ihypervisor-agent -Izstack -isystem /usr/share/include/llhttp
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
-host_FLAGS := $(HOSTED) $(HOST_INCLUDES) -flto
+host_FLAGS := $(HOSTED) $(HOST_INCLUDES) -flto=auto
 runtime_FLAGS := -ffreestanding -fpie -fvisibility=hidden -mgeneral-regs-only -fno-stack-protector \
-	-fno-asynchronous-unwind-tables -fcf-protection=none -flto
-function_FLAGS := -Ilib-sure/include -fno-pie -fvisibility=hidden -fstack-clash-protection -flto
+	-fno-asynchronous-unwind-tables -fcf-protection=none -flto=auto
+function_FLAGS := -Ilib-sure/include -fno-pie -fvisibility=hidden -fstack-clash-protection -flto=auto
 unit_FLAGS := $(HOST_INCLUDES) -Ilib-sure/include $(SANITIZE)
 
 sources = $(wildcard $(foreach folder,$1,$(folder)/*.c $(folder)/*.S))
@@ -69,6 +69,8 @@ NATIVE_RUNTIME := $(CORE) $(call sources,lib-sure/runtime lib-sure/platform lib-
 FUNCTION := $(call sources,lib-sure/function lib-sure/function/linux lib-sure/function/native)
 AGENT := $(CORE) $(call sources,$(addprefix hypervisor-agent/,app cli host image node)) zstack/channel.c
 MONITOR := $(call sources,hypervisor-agent/kvm) zstack/channel.c
+KEEPER := $(call sources,hypervisor-agent/libvirt) zstack/channel.c \
+	$(addprefix hypervisor-agent/,app/files.c host/host.c)
 GATEWAY := $(CORE) $(call sources,zstack zstack/http)
 AGENT_LIBS := -lyaml -ljansson -lcurl -lev
 
@@ -86,6 +88,9 @@ $(O)/sure-gateway: $(call objects,host,$(GATEWAY)) $(O)/obj/llhttp.o
 # Static, because it starts once per instance.
 $(O)/sure-kvm: $(call objects,host,$(MONITOR))
 	$(call link,host) -static-pie
+
+$(O)/sure-libvirt: $(call objects,host,$(KEEPER))
+	$(call link,host) -lvirt
 
 $(O)/obj/runtime.ld: lib-sure/platform/vm/runtime.lds lib-sure/abi/guest.h | $(O)/config.h
 	@mkdir -p $(@D)
@@ -117,7 +122,7 @@ $(O)/libsure.a: $(O)/obj/libsure.o
 $(O)/include/sure.h: lib-sure/include/sure.h
 	@install -D -m 644 $< $@
 
-PROGRAMS := sure sure-gateway sure-kvm
+PROGRAMS := sure sure-gateway sure-kvm $(if $(wildcard /usr/include/libvirt/libvirt.h),sure-libvirt)
 SUPPORT := runtime.elf runtime-native.elf firmware.bin libsure.a include/sure.h
 programs: $(addprefix $(O)/,$(PROGRAMS) $(SUPPORT))
 

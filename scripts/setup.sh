@@ -40,6 +40,16 @@ need_qemu() {
     need qemu-system-x86 /usr/bin/qemu-system-x86_64
 }
 
+# Not libvirt-daemon-system, which would start a service. The tests start their own daemon.
+need_libvirt() {
+    need_qemu
+    need libvirt-dev /usr/include/libvirt/libvirt.h
+    need libvirt-daemon /usr/sbin/libvirtd
+    need libvirt-daemon-driver-qemu '/usr/lib/*/libvirt/connection-driver/libvirt_driver_qemu.so'
+    need libvirt-clients /usr/bin/virsh
+    need tini /usr/bin/tini
+}
+
 # Without KVM, QEMU emulates the VMs.
 need_run() {
     [[ -r /dev/kvm && -w /dev/kvm ]] || need_qemu
@@ -58,6 +68,8 @@ need_test() {
     need python3-pytest /usr/lib/python3/dist-packages/pytest
     need python3-yaml /usr/lib/python3/dist-packages/yaml
     need_qemu
+    need_libvirt
+    need kmod /sbin/depmod
     need libcmocka-dev /usr/include/cmocka.h
     need curl /usr/bin/curl
     need python3-venv '/usr/lib/python3.*/ensurepip/__init__.py'

@@ -14,6 +14,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+static const char *own_folder;
+
 static bool copy_in(int folder, const char *name, int original)
 {
     int copy = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400);
@@ -26,8 +28,20 @@ static bool copy_in(int folder, const char *name, int original)
     return !close(copy) && !sent;
 }
 
-int folder_fill(const char *path)
+void folder_remove(void)
 {
+    if (own_folder)
+        files_remove_folder(own_folder);
+    own_folder = NULL; /* the name is now anyone's */
+}
+
+int folder_make(const char *path)
+{
+    if (mkdir(path, 0700) < 0)
+        err(1, "cannot make the folder %s", path);
+    own_folder = path;
+    atexit(folder_remove);
+
     /* A copy, since AppArmor keeps QEMU out of the places that SURE is installed in. */
     char *firmware_path = host_support_file(FOLDER_FIRMWARE);
     int firmware = open(firmware_path, O_RDONLY | O_CLOEXEC);

@@ -7,7 +7,7 @@
  *     with those prefixes.
  *
  *   sure-libvirt run TYPE NAME FOLDER MEMORY_MIB QEMU_WORD...
- *     Starts a domain, with its files in the empty FOLDER, which it removes. Once QEMU has
+ *     Starts a domain, with its files in FOLDER, which it makes and removes. Once QEMU has
  *     connected, sends its pid_t and the descriptors below on the channel. Ends the domain when the
  *     channel closes, and exits when the domain has gone.
  *

@@ -1,6 +1,5 @@
 #include "libvirt/parts.h"
 
-#include "app/files.h"
 #include "node/qemu.h"
 
 #include <err.h>
@@ -13,13 +12,6 @@
 #include <unistd.h>
 
 #define PATIENCE_SECONDS 30
-
-static const char *own_folder;
-
-static void remove_own_folder(void)
-{
-    files_remove_folder(own_folder);
-}
 
 static void give_up(int signal_number)
 {
@@ -109,11 +101,9 @@ static virDomainPtr create(virConnectPtr daemon, const struct order *order)
 
 static int run(const struct order *order)
 {
-    /* Outlive the agent just long enough to clear up, which needs no daemon. */
+    /* Outlive the agent just long enough to clear up. */
     prctl(PR_SET_PDEATHSIG, 0);
-    own_folder = order->folder;
-    atexit(remove_own_folder);
-    watch_start(folder_fill(order->folder));
+    watch_start(folder_make(order->folder));
     close(KEEPER_TEMPLATE_FD);
 
     virConnectPtr daemon = connect_to_daemon();
@@ -122,7 +112,7 @@ static int run(const struct order *order)
         return 0;
     if (!domain)
         errx(1, "libvirt cannot start %s: %s", order->name, virGetLastErrorMessage());
-    remove_own_folder();
+    folder_remove();
 
     alarm(0);
     watch_wait();

@@ -19,8 +19,10 @@ char *definition_of(const struct order *order, bool can_choose_user);
 
 /* folder.c */
 
-/* Puts in what QEMU opens by name as it starts. Returns the socket that QEMU will connect to. */
-int folder_fill(const char *folder);
+/* With all that QEMU opens by name as it starts. Returns the socket that QEMU will connect to. */
+int folder_make(const char *path);
+/* Also happens at exit. */
+void folder_remove(void);
 void folder_remove_all(const char *prefix);
 
 /* watch.c */

@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-static const struct backend *const backends[] = {&backend_kvm, &backend_native, &backend_qemu};
+static const struct backend *const backends[] = {&backend_kvm, &backend_libvirt, &backend_native,
+                                                 &backend_qemu};
 
 static const struct backend *automatic(const struct node_options *options)
 {

@@ -48,7 +48,7 @@ struct backend {
     void (*kill)(struct vm *vm);
 };
 
-extern const struct backend backend_kvm, backend_native, backend_qemu;
+extern const struct backend backend_kvm, backend_libvirt, backend_native, backend_qemu;
 /* QEMU again, for a function that is a Unikraft image, whatever --vmm says. */
 extern const struct backend backend_unikraft;
 

@@ -160,9 +160,10 @@ static void adopt_qemu(struct child *keeper)
     kill_machine(&machine->vm);
 }
 
-static int start_keeper(struct machine *machine, const char *folder)
+static int start_keeper(struct machine *machine)
 {
     const struct program *program = machine->plan.program;
+    char *folder = host_format("%s%08x", folder_prefix, arc4random());
     char *template_path = host_format("%s/" KEEPER_TEMPLATE, folder);
     struct qemu_command command = {0};
     qemu_add(&command, keeper_path, KEEPER_RUN);
@@ -177,6 +178,7 @@ static int start_keeper(struct machine *machine, const char *folder)
     int error = child_start(&machine->keeper, &plan);
     qemu_free(&command);
     free(template_path);
+    free(folder);
     return error;
 }
 
@@ -186,11 +188,7 @@ static int start(const struct vm_plan *plan, struct vm **vm)
     machine->plan = *plan;
     machine->keeper =
         (struct child){.owner = machine, .readable = adopt_qemu, .exited = on_keeper_exit};
-    char *folder = host_format("%sXXXXXX", folder_prefix);
-    int error = mkdtemp(folder) ? 0 : -errno;
-    if (!error && (error = start_keeper(machine, folder)))
-        rmdir(folder);
-    free(folder);
+    int error = start_keeper(machine);
     if (error) {
         free(machine);
         return error;
