@@ -5,9 +5,9 @@
 #include "abi/wire.h"
 
 /*
- * Such an image brings its own runtime, so it must have been built with the node's geometry. The
- * stamp lies among its constants, since Unikraft's link keeps no ELF note. The first two fields
- * stay as they are in every version.
+ * Such an image brings its own runtime, so it must have been built with the node's geometry, and
+ * a change to abi/wire.h needs a new SURE_ABI_VERSION too. The stamp lies among the image's
+ * constants, since Unikraft's link has no note segment. Its first two fields never move.
  */
 struct unikraft_stamp {
     char magic[28];
@@ -22,8 +22,7 @@ struct unikraft_stamp {
             SURE_STEP, CONFIG_SURE_MAX_LINKS, 0                                           \
     }
 
-/* The image's only boot module. Unlike a command line, it is not shown to the host's other users.
- */
+/* The image's only boot module. Unlike a command line, other users cannot read it. */
 struct unikraft_arguments {
     struct unikraft_stamp stamp;
     uint64_t ticks_per_ms;

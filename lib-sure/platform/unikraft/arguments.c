@@ -23,8 +23,10 @@ static struct unikraft_arguments *find_arguments(void)
 
 uint64_t arguments_read(int *argc, char ***argv)
 {
-    static char *names[1 + SURE_MAX_FUNCTIONS + 1];
     struct unikraft_arguments *arguments = find_arguments();
+    char **names = calloc(arguments->name_count + 1, sizeof *names);
+    if (!names)
+        UK_CRASH("no memory for the names\n");
     char *text = arguments->strings;
     for (uint32_t i = 0; i < arguments->name_count; i++, text += strlen(text) + 1)
         names[i] = text;
