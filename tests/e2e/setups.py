@@ -1,19 +1,30 @@
 """The ways to run a node. The same suite, with the same images, runs on each of them."""
 
+import atexit
 import functools
+import json
 import os
+import re
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
 import yaml
+from harness.libvirt import Libvirt
 from harness.node import BUILD, Node
 
 
+def stretched(duration, factor):
+    return re.sub(r"\d+", lambda number: str(int(number[0]) * factor), duration)
+
+
 @functools.cache
-def prebuilt(app):
+def prebuilt(app, slowness=1):
     """A copy of an app whose functions are `binary:` images, built only when out of date."""
-    copy = BUILD / "apps" / app.name
+    copy = BUILD / ("apps" if slowness == 1 else f"apps-x{slowness}") / app.name
+    if app.is_relative_to(BUILD):
+        return app
     manifest = copy / "sure.yaml"
     inputs = [*app.iterdir(), BUILD / "libsure.a"]
     if not manifest.exists() or manifest.stat().st_mtime < max(f.stat().st_mtime for f in inputs):
@@ -22,8 +33,25 @@ def prebuilt(app):
         for name, function in content["functions"].items():
             del function["source"]
             function["binary"] = f"{name}.img"
+            if "timeout" in function:
+                function["timeout"] = stretched(function["timeout"], slowness)
         manifest.write_text(yaml.safe_dump(content, sort_keys=False))
     return copy
+
+
+def variant(app, name, functions, folder=None):
+    """Another app, made of the images of `app`."""
+    copy = BUILD / "apps" / (folder or name)
+    shutil.copytree(prebuilt(app), copy, dirs_exist_ok=True)
+    (copy / "sure.yaml").write_text(json.dumps({"app": name, "functions": functions}))
+    return copy
+
+
+@functools.cache
+def shared_libvirt():
+    daemon = Libvirt()
+    atexit.register(daemon.close)
+    return daemon
 
 
 @dataclass(frozen=True)
@@ -32,11 +60,14 @@ class Setup:
     gate: str  # "none" is --trusted
     accel: str = "auto"
     build: Path = BUILD
+    slowness: int = 1  # multiplies the manifests' timeouts, which must cover a cold start
 
     def start(self, *apps, options=()):
         gate = ["--trusted"] if self.gate == "none" else ["--gate", self.gate]
         options = ["--vmm", self.vmm, "--accel", self.accel, *gate, *options]
-        return Node(*map(prebuilt, apps), options=options, sure=self.build / "sure")
+        env = shared_libvirt().env if self.vmm == "libvirt" else {}
+        images = [prebuilt(app, self.slowness) for app in apps]
+        return Node(*images, options=options, sure=self.build / "sure", env=env)
 
     @functools.cache  # noqa: B019 (there are few, and they last for the whole run)
     def obstacle(self):
@@ -56,9 +87,15 @@ ALL = {
     "kvm-no-copy": Setup("kvm", "auto", build=BUILD / "no-copy"),
     "qemu": Setup("qemu", "paging"),
     "qemu-mpk": Setup("qemu", "mpk", accel="tcg"),
+    "libvirt": Setup("libvirt", "auto", slowness=4),
     "native": Setup("native", "mpk" if HOST_HAS_KEYS else "none"),
     "native-trusted": Setup("native", "none"),
 }
 
+# These demand keys of this machine, so they run only when named, as tests/lane does.
+WITH_KEYS = {"kvm-mpk": Setup("kvm", "mpk")}
+
 # SURE_SETUPS="kvm qemu" runs only those.
-CHOSEN = {name: ALL[name] for name in os.environ.get("SURE_SETUPS", " ".join(ALL)).split()}
+CHOSEN = {
+    name: (ALL | WITH_KEYS)[name] for name in os.environ.get("SURE_SETUPS", " ".join(ALL)).split()
+}

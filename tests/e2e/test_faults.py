@@ -8,13 +8,18 @@ from pathlib import Path
 
 import pytest
 from harness.node import Node
-from support import APPS, MIB, children, has_ended, instance, wait_for, wait_for_log
+from support import APPS, MIB, children, has_ended, instance, name_of, wait_for, wait_for_log
 
 
 @pytest.fixture
 def node(any_setup):
     with any_setup.start(APPS / "faults") as running:
         yield running
+
+
+def processes_of(node):
+    """Under libvirt the monitors are not the agent's children."""
+    return {*children(node.process.pid), *(row["pid"] for row in node.ps())}
 
 
 def test_a_crash_is_a_502_with_its_reason_and_the_next_request_works(node):
@@ -39,11 +44,11 @@ def test_a_spin_is_a_504_and_the_next_request_works(node):
     assert "faults/faults was killed: it ran past its timeout" in node.log
 
 
-def test_a_sleep_past_the_timeout_is_a_504_and_the_instance_lives(node):
+def test_a_sleep_past_the_timeout_is_a_504_and_the_instance_lives(any_setup, node):
     node.request("/fine")
     pid = instance(node, "faults")["pid"]
     assert node.request("/fine?ms=60000").status == 504
-    assert node.request("/fine?ms=400").status == 200
+    assert node.request(f"/fine?ms={400 * any_setup.slowness}").status == 200
     assert instance(node, "faults")["pid"] == pid
 
 
@@ -52,6 +57,7 @@ def test_a_failed_init_is_a_502(node):
     wait_for_log(node, "faults/stillborn: sure_init returned 7")
 
 
+@pytest.mark.bulk
 def test_the_buffers_of_the_dead_return_to_the_pool():
     """Together they held more than the pool has."""
     with Node(APPS / "faults") as node:
@@ -61,7 +67,7 @@ def test_the_buffers_of_the_dead_return_to_the_pool():
 def test_the_gateway_is_restarted(node):
     node.request("/fine")
     vm = instance(node, "faults")["pid"]
-    (gateway,) = set(children(node.process.pid)) - {vm}
+    (gateway,) = (pid for pid in children(node.process.pid) if name_of(pid) == "sure-gateway")
     os.kill(gateway, signal.SIGKILL)
     wait_for_log(node, "the gateway has ended")
     assert node.request("/fine", b"alive").body == b"alive"
@@ -70,9 +76,10 @@ def test_the_gateway_is_restarted(node):
 
 def test_an_idle_node_does_not_run(node):
     node.request("/patient/fine")
+    processes = processes_of(node)
 
     def ticks():
-        stats = [Path(f"/proc/{pid}/stat").read_text() for pid in children(node.process.pid)]
+        stats = [Path(f"/proc/{pid}/stat").read_text() for pid in processes]
         return sum(int(field) for stat in stats for field in stat.split(")")[1].split()[11:13])
 
     def is_still():
@@ -89,8 +96,8 @@ def test_no_process_outlives_the_agent(node, ending):
     with ThreadPoolExecutor(1) as threads:
         spinning = threads.submit(node.request, "/patient/spin")
         wait_for(lambda: (row := instance(node, "patient")) and row["requests"])
-        processes = children(node.process.pid)
-        assert len(processes) == 3
+        processes = processes_of(node)
+        assert len(children(node.process.pid)) == 3
 
         os.killpg(node.process.pid, ending)
         assert node.process.wait() == (-ending if ending == signal.SIGKILL else 0)
