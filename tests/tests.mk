@@ -6,6 +6,7 @@ test:
 	@$(MAKE) lint
 	@$(MAKE) unit
 	@$(MAKE) e2e
+	@$(MAKE) lane
 
 lint: $(O)/config.h $(O)/syscall_names.h
 	@scripts/lint.sh $(O)
@@ -31,6 +32,16 @@ unit: $(UNIT_TESTS)
 e2e: programs
 	@$(MAKE) O=$(O)/no-copy KCONFIG_CONFIG=tests/no-copy.config programs
 	SURE_BUILD=$(O) $(PYTHON) -m pytest
+
+# The end-to-end tests on ordinary KVM with protection keys, which this machine may not have.
+.PHONY: lane
+lane: programs $(O)/lane/vmlinuz
+	@SURE_BUILD=$(O) PYTHONPATH=scripts:tests/e2e $(PYTHON) tests/lane/prebuild.py >/dev/null
+	tests/lane/run.sh $(O)/lane env SURE_BUILD=$(O) tests/lane/suite.sh
+
+$(O)/lane/vmlinuz: tests/lane/kernel.sh
+	@scripts/setup.sh test
+	$< $(@D)
 
 bench:
 	@for script in scripts/bench-*.sh; do $$script || exit; done
