@@ -27,16 +27,17 @@ struct body body_in_pool(struct sure_pool *pool, struct pool_span span, size_t s
     return (struct body){pool->base + pool_offset(span), size, span.count * SURE_STEP, pool};
 }
 
-int body_move_to_pool(struct body *body, struct sure_pool *pool, size_t capacity)
+int body_move_to_pool(struct body *body, struct sure_pool *pool, size_t capacity,
+                      enum pool_reach reach)
 {
     /* Old bytes need no scrubbing: a runtime shows none past the body's end. */
     struct pool_span span = body_span(body);
-    if (span.count && pool_extend(pool, &span, capacity, POOL_SPARE_RESERVE)) {
+    if (span.count && pool_extend(pool, &span, capacity, reach)) {
         *body = body_in_pool(pool, span, body->size);
         return 0;
     }
     bool dirty;
-    span = pool_claim(pool, capacity, POOL_SPARE_RESERVE, &dirty);
+    span = pool_claim(pool, capacity, reach, &dirty);
     if (!span.count)
         return -EBUSY;
     struct body moved = body_in_pool(pool, span, body->size);
@@ -54,7 +55,7 @@ int body_reserve(struct body *body, struct service *service, size_t more, size_t
         return 0;
     size_t capacity = sure_min(GROWTH * needed, limit);
     if (needed > SURE_MAX_COPIED)
-        return body_move_to_pool(body, &service->domain->port.pool, capacity);
+        return body_move_to_pool(body, &service->domain->port.pool, capacity, POOL_SPARE_RESERVE);
 
     capacity = sure_min(capacity, SURE_MAX_COPIED);
     char *data = realloc(body->data, capacity);

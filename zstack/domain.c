@@ -9,11 +9,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-struct outbound {
-    struct sure_outbound core;
-    int doorbell;
-};
-
 struct table {
     void **items;
     uint32_t count;
@@ -45,7 +40,7 @@ void domain_activate(struct domain *domain)
     if (!domain->active)
         TAILQ_INSERT_TAIL(&active, domain, entry);
     domain->active = true;
-    has_new_work = true;
+    has_new_work = domain->has_new_work = true;
 }
 
 static void set_timer(struct domain *domain, uint64_t due, uint64_t now)
@@ -68,16 +63,19 @@ static void pump(struct ev_loop *loop, ev_prepare *watcher, int events)
     uint64_t now = node_clock();
     has_new_work = false;
     for (struct domain *domain = TAILQ_FIRST(&active), *next; domain; domain = next) {
+        domain->has_new_work = false;
         port_arm(&domain->port);
+        bool settled = bridges_pump(domain, now);
         uint64_t due = exchanges_send(domain, now);
         port_flush(&domain->port);
         exchanges_complete(domain, now);
         port_flush(&domain->port);
 
         next = TAILQ_NEXT(domain, entry);
-        if (caller_is_busy(&domain->caller) || !TAILQ_EMPTY(&domain->backlog)) {
+        if (!settled || caller_is_busy(&domain->caller) || !TAILQ_EMPTY(&domain->backlog)) {
             set_timer(domain, sure_min(due, domain->caller.next_deadline), now);
-        } else {
+        } else if (!domain->has_new_work) {
+            /* It stays armed, so a call out of it still rings the doorbell. */
             TAILQ_REMOVE(&active, domain, entry);
             domain->active = false;
         }
@@ -113,6 +111,7 @@ static void on_doorbell(struct ev_loop *loop, ev_io *watcher, int events)
     (void)loop, (void)events;
     eventfd_t count;
     eventfd_read(watcher->fd, &count);
+    domain_activate(watcher->data);
 }
 
 static void on_agent_writable(struct ev_loop *loop, ev_io *watcher, int events)
@@ -121,25 +120,30 @@ static void on_agent_writable(struct ev_loop *loop, ev_io *watcher, int events)
     ev_io_stop(loop, watcher);
 }
 
-static bool tell_agent(struct sure_caller *caller, enum sure_control_kind kind,
+bool domain_tell_agent(struct domain *domain, enum sure_control_kind kind,
                        const struct sure_control *control)
 {
-    struct gateway_report report = {kind, ((struct domain *)caller->port)->number, *control};
+    struct gateway_report report = {kind, domain->number, *control};
     if (channel_send(agent_writable.fd, &report, sizeof report, NULL, 0) == 0)
         return true;
     ev_io_start(EV_DEFAULT, &agent_writable);
     return false;
 }
 
-static void ring_doorbell(struct sure_link *link)
+static bool tell_agent(struct sure_caller *caller, enum sure_control_kind kind,
+                       const struct sure_control *control)
 {
-    eventfd_write(((struct outbound *)link)->doorbell, 1);
+    return domain_tell_agent((struct domain *)caller->port, kind, control);
 }
 
-static void dispose(struct sure_outbound *core)
+static void ring_doorbell(struct sure_link *link)
 {
-    struct outbound *outbound = (struct outbound *)core;
-    close(outbound->doorbell);
+    eventfd_write(link->doorbell, 1);
+}
+
+static void dispose(struct sure_outbound *outbound)
+{
+    close(outbound->link.doorbell);
     free(outbound);
 }
 
@@ -171,8 +175,10 @@ static int add_domain(const struct gateway_order *order, int pool, int doorbell)
     };
     caller_init(&domain->caller);
     TAILQ_INIT(&domain->backlog);
+    TAILQ_INIT(&domain->bridges);
     ev_init(&domain->timer, on_timer);
     ev_io_init(&domain->doorbell, on_doorbell, doorbell, EV_READ);
+    domain->doorbell.data = domain;
     ev_io_start(EV_DEFAULT, &domain->doorbell);
     return 0;
 }
@@ -192,11 +198,11 @@ static int add_service(struct domain *domain, const struct gateway_service *orde
 
 static int add_link(struct service *service, const struct sure_control *up, int doorbell)
 {
-    struct outbound *outbound = malloc(sizeof *outbound);
+    struct sure_outbound *outbound = malloc(sizeof *outbound);
     if (!outbound)
         return -ENOMEM;
-    outbound->doorbell = doorbell;
-    caller_link_up(&service->domain->caller, &outbound->core, &service->target, up);
+    caller_link_up(&service->domain->caller, outbound, &service->target, up);
+    outbound->link.doorbell = doorbell;
     return 0;
 }
 
@@ -208,14 +214,23 @@ int domains_obey(const struct gateway_order *order, const int fds[2])
     if (order->kind == GATEWAY_SERVICE)
         return add_service(domain, &order->service);
 
-    struct service *service = services.items[order->control.target];
+    const struct sure_control *control = &order->control;
+    if (order->kind == SURE_CONTROL_LINK_UP && fds[0] < 0)
+        return -EMFILE; /* a new gateway starts without clients or links */
     domain_activate(domain);
+    if (control->target == SURE_INBOUND) {
+        if (order->kind == SURE_CONTROL_LINK_UP)
+            return bridge_up(domain, services.items[control->service], control, fds[0]);
+        bridge_down(domain, control->cell);
+        return 0;
+    }
+    struct service *service = services.items[control->target];
     if (order->kind == SURE_CONTROL_LINK_UP)
-        return add_link(service, &order->control, fds[0]);
+        return add_link(service, control, fds[0]);
     if (order->kind == SURE_CONTROL_LINK_DOWN)
-        caller_link_down(&domain->caller, &service->target, &order->control);
+        caller_link_down(&domain->caller, &service->target);
     else
-        caller_refused(&service->target, &order->control);
+        caller_refused(&service->target, control);
     return 0;
 }
 

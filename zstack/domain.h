@@ -28,7 +28,8 @@ struct domain {
     ev_timer timer;
     uint64_t timer_due;
     TAILQ_HEAD(, service) backlog;
-    bool active;
+    TAILQ_HEAD(, bridge) bridges;
+    bool active, has_new_work;
     TAILQ_ENTRY(domain) entry;
 };
 
@@ -39,9 +40,25 @@ void domains_start(int channel);
 int domains_obey(const struct gateway_order *order, const int fds[2]);
 /* Has the event loop pump this domain until it has nothing left to wait for. */
 void domain_activate(struct domain *domain);
+/* False if the agent cannot hear just now. The event loop then turns when it can. */
+bool domain_tell_agent(struct domain *domain, enum sure_control_kind kind,
+                       const struct sure_control *control);
+
+/* bridge.c */
+
+/* Takes over the doorbell. Returns 0 or -errno. */
+int bridge_up(struct domain *domain, struct service *service, const struct sure_control *up,
+              int doorbell);
+void bridge_down(struct domain *domain, uint32_t cell);
+/* Moves the calls that leave this domain along. False if it has to be called again. */
+bool bridges_pump(struct domain *domain, uint64_t now);
 
 /* exchange.c */
 
+/* Like exchange_start, for a call that brings its own deadline and hops. */
+void exchange_continue(struct exchange *exchange, uint64_t now);
+/* Its head and body. */
+struct sure_message exchange_message(const struct exchange *exchange, uint64_t now);
 /* Sends what waits, as far as there is room. Returns the earliest deadline of the rest. */
 uint64_t exchanges_send(struct domain *domain, uint64_t now);
 /* Completes the exchanges that have ended. */
@@ -50,6 +67,7 @@ void exchanges_complete(struct domain *domain, uint64_t now);
 /* body.c */
 
 /* Returns 0 or -EBUSY. */
-int body_move_to_pool(struct body *body, struct sure_pool *pool, size_t capacity);
+int body_move_to_pool(struct body *body, struct sure_pool *pool, size_t capacity,
+                      enum pool_reach reach);
 struct pool_span body_span(const struct body *body);
 struct body body_in_pool(struct sure_pool *pool, struct pool_span span, size_t size);

@@ -6,13 +6,20 @@
 /* Beyond this, a function is overloaded: even a fast one would keep the last of them for long. */
 #define MAX_WAITING 16384
 
-static void enqueue(struct exchange *exchange, struct exchange *before)
+/* A new exchange nearly always belongs at the end, and one that goes again at the front. */
+static void enqueue(struct exchange *exchange)
 {
     struct service *service = exchange->service;
+    struct exchange *before = TAILQ_LAST(&service->waiting, exchange_queue);
+    if (before && exchange->deadline < TAILQ_FIRST(&service->waiting)->deadline)
+        before = NULL;
+    while (before && before->deadline > exchange->deadline)
+        before = TAILQ_PREV(before, exchange_queue, waiting);
     if (before)
-        TAILQ_INSERT_BEFORE(before, exchange, waiting);
+        TAILQ_INSERT_AFTER(&service->waiting, before, exchange, waiting);
     else
-        TAILQ_INSERT_TAIL(&service->waiting, exchange, waiting);
+        TAILQ_INSERT_HEAD(&service->waiting, exchange, waiting);
+    exchange->call = NULL;
     service->waiting_count++;
     if (!service->backlogged)
         TAILQ_INSERT_TAIL(&service->domain->backlog, service, entry);
@@ -26,11 +33,31 @@ static void dequeue(struct exchange *exchange)
     exchange->service->waiting_count--;
 }
 
+void exchange_continue(struct exchange *exchange, uint64_t now)
+{
+    exchange->deadline = sure_min(exchange->deadline, now + exchange->service->timeout);
+    enqueue(exchange);
+}
+
 void exchange_start(struct exchange *exchange)
 {
-    exchange->deadline = node_clock() + exchange->service->timeout;
-    exchange->call = NULL;
-    enqueue(exchange, NULL);
+    exchange->deadline = SURE_NEVER;
+    exchange->hops = 0;
+    exchange_continue(exchange, node_clock());
+}
+
+struct sure_message exchange_message(const struct exchange *exchange, uint64_t now)
+{
+    return (struct sure_message){
+        .sent = now,
+        .deadline = exchange->deadline,
+        .hops = exchange->hops,
+        .head = exchange->head,
+        .head_size = exchange->head_size,
+        .body = exchange->body.data,
+        .body_size = exchange->body.size,
+        .buffer = body_span(&exchange->body),
+    };
 }
 
 void exchange_abandon(struct exchange *exchange)
@@ -56,18 +83,10 @@ static int send_request(struct exchange *exchange, uint64_t now)
         return -ETIMEDOUT;
     struct body *body = &exchange->body;
     if (!body->pool && body->size > CONFIG_SURE_COPY_THRESHOLD &&
-        body_move_to_pool(body, &service->domain->port.pool, body->size))
+        body_move_to_pool(body, &service->domain->port.pool, body->size, POOL_SPARE_RESERVE))
         return -EBUSY;
 
-    struct sure_message request = {
-        .sent = now,
-        .deadline = exchange->deadline,
-        .head = exchange->head,
-        .head_size = exchange->head_size,
-        .body = body->data,
-        .body_size = body->size,
-        .buffer = body_span(body),
-    };
+    struct sure_message request = exchange_message(exchange, now);
     int error = caller_send(&service->domain->caller, &service->target, &request,
                             (uint64_t)exchange, &exchange->call);
     if (!error && body->pool)
@@ -114,16 +133,6 @@ uint64_t exchanges_send(struct domain *domain, uint64_t now)
     return earliest;
 }
 
-static void send_again(struct exchange *exchange, struct body pages)
-{
-    if (pages.pool)
-        exchange->body = pages;
-    struct exchange *later = TAILQ_FIRST(&exchange->service->waiting);
-    while (later && later->deadline < exchange->deadline)
-        later = TAILQ_NEXT(later, waiting);
-    enqueue(exchange, later);
-}
-
 static void complete(struct domain *domain, const struct sure_outcome *outcome)
 {
     static char head[SURE_MAX_HEAD];
@@ -133,7 +142,9 @@ static void complete(struct domain *domain, const struct sure_outcome *outcome)
 
     exchange->call = NULL;
     if (message->status == -ERESTART) {
-        send_again(exchange, pages);
+        if (pages.pool)
+            exchange->body = pages;
+        enqueue(exchange);
         return;
     }
     if (message->head_size)

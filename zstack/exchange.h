@@ -52,6 +52,7 @@ struct exchange {
     /* The data plane's own. */
     TAILQ_ENTRY(exchange) waiting;
     uint64_t deadline;
+    uint32_t hops;
     struct sure_call *call;
 };
 

@@ -7,7 +7,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+enum descriptors { CLIENTS_DESCRIPTORS, ALL_DESCRIPTORS };
 
 static int obey(const struct gateway_order *order, const int fds[2])
 {
@@ -18,13 +21,22 @@ static int obey(const struct gateway_order *order, const int fds[2])
     return domains_obey(order, fds);
 }
 
+/* The highest descriptors are for links' doorbells, however many clients come. */
+static void allow_descriptors(enum descriptors which)
+{
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) < 0)
+        return;
+    files.rlim_cur = files.rlim_max;
+    if (which == CLIENTS_DESCRIPTORS)
+        files.rlim_cur -= sure_min(files.rlim_max / 4, SURE_CELLS);
+    setrlimit(RLIMIT_NOFILE, &files);
+}
+
 static void on_orders(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)loop, (void)events;
-    /* Clients may have used up all other descriptors, and a new link needs one for its doorbell. */
-    static int spare = -1;
-    close(spare);
-
+    allow_descriptors(ALL_DESCRIPTORS);
     struct gateway_order order;
     int fds[2], error;
     while (!(error = channel_receive(watcher->fd, &order, sizeof order, fds, 2)))
@@ -34,7 +46,7 @@ static void on_orders(struct ev_loop *loop, ev_io *watcher, int events)
         _exit(0);
     if (error != -EAGAIN)
         errx(1, "cannot follow the agent: %s", strerror(-error));
-    spare = dup(watcher->fd);
+    allow_descriptors(CLIENTS_DESCRIPTORS);
 }
 
 int main(void)

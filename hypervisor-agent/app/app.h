@@ -10,8 +10,10 @@ struct app_function {
     char **sources;      /* relative to the app's folder, and inside it */
     size_t source_count; /* 0 for an image that was built elsewhere */
     char *route;         /* "/" or "/a/b", with no trailing slash; NULL for an internal function */
-    size_t *calls;       /* indexes into the app's functions */
+    size_t *calls;       /* the app's targets */
     size_t call_count;
+    char **accepts; /* "APP/FUNCTION" */
+    size_t accept_count;
     char **env; /* "NAME=value" */
     size_t env_count;
     uint64_t timeout; /* nanoseconds */
@@ -27,4 +29,18 @@ struct app {
     char *folder;
     struct app_function *functions;
     size_t function_count;
+    char **outsiders; /* "APP/FUNCTION": those in other apps that any of its functions calls */
+    size_t outsider_count;
 };
+
+/* An app's targets are its functions, then its outsiders. */
+static inline size_t app_target_count(const struct app *app)
+{
+    return app->function_count + app->outsider_count;
+}
+
+static inline char *app_target_name(const struct app *app, size_t target)
+{
+    return target < app->function_count ? app->functions[target].name
+                                        : app->outsiders[target - app->function_count];
+}

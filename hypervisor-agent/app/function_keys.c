@@ -1,5 +1,6 @@
 /* The keys of one function in a manifest. */
 #include "abi/bounds.h"
+#include "app/policy_keys.h"
 #include "app/quantity.h"
 #include "app/schema.h"
 #include "app/text.h"
@@ -152,48 +153,6 @@ static bool read_route(struct reader *reader, yaml_node_t *value)
     return true;
 }
 
-static bool read_callee(struct reader *reader, const yaml_node_t *node, size_t *index)
-{
-    const struct app *app = reader->app;
-    const char *name = document_text(node);
-    if (strchr(name, '/')) {
-        size_t length = strlen(app->name);
-        if (strncmp(name, app->name, length) != 0 || name[length] != '/')
-            return document_fail(&reader->document, node,
-                                 "calling another app, as in " TEXT_QUOTED
-                                 ", is not supported yet; list only this app's functions",
-                                 name);
-        name += length + 1;
-    }
-    for (*index = 0; *index < app->function_count; ++*index)
-        if (!strcmp(app->functions[*index].name, name))
-            return true;
-
-    struct text_nearest nearest = {.typed = name};
-    for (size_t i = 0; i < app->function_count; i++)
-        text_offer(&nearest, app->functions[i].name);
-    return document_fail(&reader->document, node,
-                         "this app has no function " TEXT_QUOTED "; the nearest is '%s'", name,
-                         nearest.best);
-}
-
-static bool read_calls(struct reader *reader, yaml_node_t *list)
-{
-    struct app_function *function = reader->function;
-    /* FUNCTION and APP/FUNCTION are two spellings of one callee. */
-    bool listed[SURE_MAX_FUNCTIONS] = {0};
-    function->calls = host_calloc(document_count(list), sizeof *function->calls);
-    for (size_t i = 0; i < document_count(list); i++) {
-        size_t callee = 0;
-        if (!read_callee(reader, document_item(&reader->document, list, i), &callee))
-            return false;
-        if (!listed[callee])
-            function->calls[function->call_count++] = callee;
-        listed[callee] = true;
-    }
-    return true;
-}
-
 static const char *variable_problem(const yaml_node_t *env, const char *name,
                                     const yaml_node_t *value)
 {
@@ -263,13 +222,13 @@ static const struct schema_key keys[] = {
     {"binary", read_binary, "main.img", .shape = SCHEMA_TEXT},
     {"unikraft", read_unikraft, "main_qemu-x86_64", .shape = SCHEMA_TEXT},
     {"route", read_route, "/api", .shape = SCHEMA_TEXT},
-    {"calls", read_calls, "[price, cart]", .shape = SCHEMA_LIST},
+    {"calls", policy_keys_read_calls, "[price, cart]", .shape = SCHEMA_LIST},
+    {"accepts", policy_keys_read_accepts, "[billing/report]", .shape = SCHEMA_LIST},
     {"env", read_env, "{GREETING: hello}", .shape = SCHEMA_MAPPING},
     {"timeout", read_timeout, "30s", .shape = SCHEMA_TEXT},
     {"memory", read_memory, "128MiB", .shape = SCHEMA_TEXT},
     {"max_body", read_max_body, "32MiB", .shape = SCHEMA_TEXT},
     {"concurrency", read_concurrency, "128", .shape = SCHEMA_TEXT},
-    {.name = "accepts"},
     {.name = "files"},
     {.name = "libs"},
     {.name = "rate"},

@@ -75,10 +75,12 @@ void manifest_free(struct app *app)
         free_strings(function->sources, function->source_count);
         free(function->route);
         free(function->calls);
+        free_strings(function->accepts, function->accept_count);
         free_strings(function->env, function->env_count);
         free(function->image);
     }
     free(app->functions);
+    free_strings(app->outsiders, app->outsider_count);
     free(app->name);
     free(app->folder);
 }

@@ -7,7 +7,8 @@
 
 #define ROOM (GUEST_INFO - GUEST_ARGUMENTS)
 
-_Static_assert(SURE_MAX_ENV + (SURE_MAX_FUNCTIONS + 1UL) * (SURE_MAX_NAME + 9) + SURE_PAGE < ROOM,
+_Static_assert(SURE_MAX_ENV + (SURE_MAX_TARGETS + 1UL) * (2 * SURE_MAX_NAME + 10) + SURE_PAGE <
+                   ROOM,
                "the largest manifest's arguments fit");
 
 struct writer {
@@ -45,7 +46,7 @@ char *arguments_create(const struct elf *image, const struct app *app,
         {AT_RANDOM, {GUEST_INFO + offsetof(struct sure_info, random)}},
         {AT_NULL, {0}},
     };
-    size_t argc = 1 + app->function_count;
+    size_t argc = 1 + app_target_count(app);
     size_t words = 1 + argc + 1 + function->env_count + 1;
     char *bytes = host_calloc(1, ROOM);
     struct writer writer = {bytes, (uint64_t *)bytes,
@@ -53,8 +54,8 @@ char *arguments_create(const struct elf *image, const struct app *app,
 
     *writer.word++ = argc;
     add_string(&writer, app->name);
-    for (size_t i = 0; i < app->function_count; i++)
-        add_string(&writer, app->functions[i].name);
+    for (size_t i = 0; i < app_target_count(app); i++)
+        add_string(&writer, app_target_name(app, i));
     *writer.word++ = 0;
     for (size_t i = 0; i < function->env_count; i++)
         add_string(&writer, function->env[i]);

@@ -50,6 +50,11 @@ static const char *add_segment(struct elf *elf, const Elf64_Phdr *segment)
         return "it has a segment with an impossible size or address";
     if (last && segment->p_vaddr < sure_round_up(last->p_vaddr + last->p_memsz, SURE_PAGE))
         return "two of its segments share a page, or are out of order";
+    uint64_t loaded = segment->p_filesz;
+    for (size_t i = 0; i < elf->segment_count; i++)
+        loaded += elf->segments[i].p_filesz;
+    if (loaded > elf->size)
+        return "its segments hold more than the file does";
     elf->segments[elf->segment_count++] = *segment;
     return NULL;
 }
@@ -115,7 +120,8 @@ const char *elf_check_function(const struct elf *elf)
 const char *elf_read_bytes(struct elf *elf, const char *path)
 {
     *elf = (struct elf){0};
-    FILE *file = fopen(path, "rbe");
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a FIFO must not hang us */
+    FILE *file = fd < 0 ? NULL : fdopen(fd, "rb");
     if (!file)
         return strerror(errno);
 

@@ -107,11 +107,11 @@ static int execute(struct process *process, int output)
     const struct member *member = process->plan.member;
     const struct cell *cells = member->domain->cells;
 
-    char **argv = host_calloc(app->function_count + 2, sizeof *argv);
+    char **argv = host_calloc(app_target_count(app) + 2, sizeof *argv);
     argv[0] = sanitized && spec->source_count ? build_sanitized_path(spec)
                                               : host_format("%s", spec->image);
-    for (size_t i = 0; i < app->function_count; i++)
-        argv[1 + i] = app->functions[i].name;
+    for (size_t i = 0; i < app_target_count(app); i++)
+        argv[1 + i] = app_target_name(app, i);
     char **env = host_calloc(spec->env_count + 1, sizeof *env);
     for (size_t i = 0; i < spec->env_count; i++)
         env[i] = spec->env[i];

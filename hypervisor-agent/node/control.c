@@ -29,33 +29,43 @@ static json_int_t counter(const _Atomic uint64_t *count)
     return (json_int_t)atomic_load_explicit(count, memory_order_relaxed);
 }
 
-static json_t *describe(const struct instance *instance)
+static json_t *describe(const struct function *function, const char *state, json_t *pid)
+{
+    const struct program *program = &function->program;
+    return json_pack("{ss ss so ss ss ss ss}",                   //
+                     "app", program->app->name,                  //
+                     "function", program->spec->name,            //
+                     "pid", pid,                                 //
+                     "state", state,                             //
+                     "vmm", program->backend->name,              //
+                     "gate", template_gate_names[program->gate], //
+                     "domain", function->domain->name);
+}
+
+static json_t *describe_instance(const struct instance *instance)
 {
     static const char *const states[] = {"starting", "running", "stopping"};
-    const struct function *function = instance->function;
     const struct sure_counters *counters = &domain_seat(&instance->member)->counters;
-    return json_pack("{ss ss si ss ss sb ss ss sI sI sI sI sI}",          //
-                     "app", function->program.app->name,                  //
-                     "function", function->program.spec->name,            //
-                     "pid", instance->vm->pid,                            //
-                     "state", states[instance->state],                    //
-                     "vmm", function->program.backend->name,              //
-                     "emulated", instance->vm->emulated,                  //
-                     "gate", template_gate_names[function->program.gate], //
-                     "domain", function->domain->name,                    //
-                     "requests", counter(&counters->requests),            //
-                     "calls", counter(&counters->calls),                  //
-                     "errors", counter(&counters->errors),                //
-                     "bytes_in", counter(&counters->bytes_in),            //
-                     "bytes_out", counter(&counters->bytes_out));
+    json_t *row =
+        describe(instance->function, states[instance->state], json_integer(instance->vm->pid));
+    json_object_update_new(row, json_pack("{sb sI sI sI sI sI}",                    //
+                                          "emulated", instance->vm->emulated,       //
+                                          "requests", counter(&counters->requests), //
+                                          "calls", counter(&counters->calls),       //
+                                          "errors", counter(&counters->errors),     //
+                                          "bytes_in", counter(&counters->bytes_in), //
+                                          "bytes_out", counter(&counters->bytes_out)));
+    return row;
 }
 
 static json_t *list_instances(void)
 {
     json_t *rows = json_array();
-    for (size_t i = 0; i < agent->function_count; i++)
-        if (agent->functions[i].instance)
-            json_array_append_new(rows, describe(agent->functions[i].instance));
+    for (struct function *f = agent->functions; f < agent->functions + agent->function_count; f++)
+        if (f->instance)
+            json_array_append_new(rows, describe_instance(f->instance));
+        else if (function_is_failing(f))
+            json_array_append_new(rows, describe(f, "failing", json_null()));
     return rows;
 }
 

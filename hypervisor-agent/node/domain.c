@@ -78,6 +78,8 @@ static int take_cell(struct domain *domain, bool is_seat)
             return -errno;
         cell->doorbell = doorbell;
     }
+    /* Whatever a guest has written there since it was erased. */
+    memset(sure_cell_at(domain->port.pool.base, index), 0, SURE_PAGE);
     cell->use = is_seat ? CELL_SEAT : CELL_LINK;
     domain->cells_used += index == domain->cells_used;
     return (int)index;
@@ -85,8 +87,7 @@ static int take_cell(struct domain *domain, bool is_seat)
 
 static void free_cell(struct domain *domain, uint32_t index)
 {
-    if (!erase(domain, index * SURE_CELL_SIZE, SURE_CELL_SIZE))
-        memset(sure_cell_at(domain->port.pool.base, index), 0, SURE_CELL_SIZE);
+    erase(domain, index * SURE_CELL_SIZE, SURE_CELL_SIZE);
     domain->cells[index].use = CELL_FREE;
 }
 
@@ -113,7 +114,6 @@ int domain_open(struct domain *domain, const char *name, uint32_t number)
     int seat = take_cell(domain, true);
     if (seat < 0)
         return seat;
-    port_arm(&domain->port);
 
     ev_io_init(&domain->doorbell, on_doorbell, domain->cells[seat].doorbell, EV_READ);
     ev_timer_init(&domain->upkeep, on_upkeep, UPKEEP_SECONDS, UPKEEP_SECONDS);
@@ -134,11 +134,12 @@ int domain_join(struct domain *domain, struct member *member)
     member->links = 0;
     LIST_INSERT_HEAD(&domain->members, member, entry);
     publish_wall_clock(domain);
+    port_arm(&domain->port); /* each time, in case a guest has written over it */
     return 0;
 }
 
 static void tell_end(struct cell *cell, uint32_t index, enum link_end end,
-                     enum sure_control_kind kind, int error)
+                     enum sure_control_kind kind)
 {
     const struct member *peer = cell->ends[!end];
     struct sure_control control = {
@@ -146,12 +147,12 @@ static void tell_end(struct cell *cell, uint32_t index, enum link_end end,
         .peer = peer->id,
         .peer_seat = peer->seat,
         .target = end == LINK_CALLER ? cell->target : SURE_INBOUND,
-        .error = error,
+        .service = cell->service,
     };
     cell->ends[end]->tell(cell->ends[end], kind, &control);
 }
 
-int domain_link(struct member *caller, struct member *callee, uint32_t target)
+int domain_link(struct member *caller, struct member *callee, uint32_t target, uint32_t service)
 {
     if (caller->links >= caller->max_links || callee->links >= callee->max_links)
         return -EBUSY;
@@ -163,10 +164,11 @@ int domain_link(struct member *caller, struct member *callee, uint32_t target)
     cell->ends[LINK_CALLER] = caller;
     cell->ends[LINK_CALLEE] = callee;
     cell->target = target;
+    cell->service = service;
     caller->links++;
     callee->links++;
-    tell_end(cell, index, LINK_CALLEE, SURE_CONTROL_LINK_UP, 0);
-    tell_end(cell, index, LINK_CALLER, SURE_CONTROL_LINK_UP, 0);
+    tell_end(cell, index, LINK_CALLEE, SURE_CONTROL_LINK_UP);
+    tell_end(cell, index, LINK_CALLER, SURE_CONTROL_LINK_UP);
     return 0;
 }
 
@@ -198,7 +200,7 @@ struct member *domain_peer(const struct member *member, uint32_t cell)
     return ends[LINK_CALLER] == member ? ends[LINK_CALLEE] : ends[LINK_CALLER];
 }
 
-void domain_leave(struct member *member, int error)
+void domain_leave(struct member *member)
 {
     struct domain *domain = member->domain;
     pool_sweep_owner(&domain->port.pool, member->id);
@@ -209,7 +211,7 @@ void domain_leave(struct member *member, int error)
         struct member *peer = domain_peer(member, index);
         if (peer && peer != member)
             tell_end(cell, index, cell->ends[LINK_CALLER] == peer ? LINK_CALLER : LINK_CALLEE,
-                     SURE_CONTROL_LINK_DOWN, error);
+                     SURE_CONTROL_LINK_DOWN);
         let_go(member, index);
     }
     LIST_REMOVE(member, entry);

@@ -24,7 +24,7 @@ struct member {
 struct cell {
     enum { CELL_FREE, CELL_SEAT, CELL_LINK } use;
     struct member *ends[2]; /* by enum link_end; NULL once that member has let go */
-    uint32_t target;
+    uint32_t target, service;
     int doorbell; /* a seat's; 0 until first needed, then kept for whoever sits there next */
 };
 
@@ -45,13 +45,10 @@ struct domain {
 int domain_open(struct domain *domain, const char *name, uint32_t number);
 /* Gives a member its id and seat. The caller has set its limits and callbacks. */
 int domain_join(struct domain *domain, struct member *member);
-int domain_link(struct member *caller, struct member *callee, uint32_t target);
+int domain_link(struct member *caller, struct member *callee, uint32_t target, uint32_t service);
 
-/*
- * For a member whose process has exited: frees its buffers and seat, and tells its peers. With an
- * error, its callers send none of their requests again.
- */
-void domain_leave(struct member *member, int error);
+/* For a member whose process has exited: frees its buffers and seat, and tells its peers. */
+void domain_leave(struct member *member);
 /* A member has let go of a link whose peer left. False if it holds no such link. */
 bool domain_unlink(struct member *member, uint32_t cell);
 

@@ -8,6 +8,7 @@
 
 /* Callers that follow a refusal this closely get the same answer without asking. */
 #define REFUSAL_TIME (100 * SURE_MS)
+#define MAX_PAUSE (10 * SURE_SECOND)
 
 static enum guest_gate choose_gate(const struct function *function, const struct loader *loader,
                                    const struct elf *image)
@@ -66,22 +67,51 @@ bool function_load(struct function *function, const struct loader *loader)
            text_complain("cannot load %s from %s: %s", function->log.name, spec->image, fault);
 }
 
+static void refuse(struct member *caller, uint32_t target, int error, uint64_t until)
+{
+    struct sure_control refusal = {.target = target, .error = error, .until = until};
+    caller->tell(caller, SURE_CONTROL_REFUSED, &refusal);
+}
+
+static int link_to(struct function *function, struct member *caller, uint32_t target)
+{
+    struct member *gateway = &caller->domain->gateway;
+    if (caller->domain != function->domain)
+        return gateway->domain ? domain_link(caller, gateway, target, function->number) : -EAGAIN;
+    int error = function->instance ? 0 : instance_start(function, caller);
+    return error ? error : domain_link(caller, &function->instance->member, target, 0);
+}
+
 void function_connect(struct function *function, struct member *caller, uint32_t target)
 {
-    int error = function->instance ? 0 : instance_start(function, caller);
-    if (!error)
-        error = domain_link(caller, &function->instance->member, target);
+    uint64_t now = node_clock();
+    if (caller->domain == function->domain && !function->instance && now < function->retry_at) {
+        refuse(caller, target, -ECONNRESET, function->retry_at);
+        return;
+    }
+    int error = link_to(function, caller, target);
     if (!error)
         return;
-
     text_complain("cannot reach %s: %s", function->log.name,
                   error == -EBUSY ? "there are too many connections" : strerror(-error));
-    struct sure_control refusal = {
-        .target = target,
-        .error = -EBUSY,
-        .until = node_clock() + REFUSAL_TIME,
-    };
-    caller->tell(caller, SURE_CONTROL_REFUSED, &refusal);
+    refuse(caller, target, -EBUSY, now + REFUSAL_TIME);
+}
+
+/* One failure may be bad luck, such as a kill from outside, so what waits gets another instance. */
+void function_note_end(struct function *function, bool has_served)
+{
+    function->failed_starts = has_served ? 0 : function->failed_starts + 1;
+    if (function->failed_starts < 2)
+        return;
+    uint64_t pause = sure_min(REFUSAL_TIME << sure_min(function->failed_starts - 2, 16), MAX_PAUSE);
+    function->retry_at = node_clock() + pause;
+    text_complain("%s is failing to start; its requests fail for the next %lu ms",
+                  function->log.name, pause / SURE_MS);
+}
+
+bool function_is_failing(const struct function *function)
+{
+    return !function->instance && function->failed_starts >= 2;
 }
 
 bool function_hear_of_link(struct member *member, uint32_t kind, uint32_t cell)
@@ -91,6 +121,6 @@ bool function_hear_of_link(struct member *member, uint32_t kind, uint32_t cell)
     /* The peer may have gone since. */
     struct member *peer = domain_peer(member, cell);
     if (kind == SURE_CONTROL_BROKEN && peer && instance_of(peer))
-        instance_kill(instance_of(peer), "a ring of replies from it is corrupt");
+        instance_kill(instance_of(peer), "a ring from it is corrupt");
     return kind == SURE_CONTROL_BROKEN;
 }

@@ -7,10 +7,13 @@
 
 struct function {
     struct program program;
-    struct function *siblings; /* all of its app's functions, in the manifest's order */
+    struct function **targets; /* its app's, shared; NULL for one that is not deployed */
+    uint32_t number;           /* among all of the node's */
     struct domain *domain;
     struct log log;
     struct instance *instance; /* NULL while none runs */
+    uint32_t failed_starts;    /* instances in a row that ended before their first request */
+    uint64_t retry_at;
 };
 
 enum instance_state { INSTANCE_STARTING, INSTANCE_RUNNING, INSTANCE_STOPPING };
@@ -39,12 +42,23 @@ struct loader {
 /* Checks and loads its image, and settles its gate. If that fails, says why on standard error. */
 bool function_load(struct function *function, const struct loader *loader);
 /*
- * Answers a member's CONNECT, once policy has allowed it: links it to the function's instance,
- * which it starts if need be, or tells it why not.
+ * Answers a member's CONNECT, once policy has allowed it. Links it to the function's instance,
+ * which it starts if need be, or from another domain to the gateway; or tells it why not.
  */
 void function_connect(struct function *function, struct member *caller, uint32_t target);
+void function_note_end(struct function *function, bool has_served);
+/* Whether it has no instance because they keep failing to start. */
+bool function_is_failing(const struct function *function);
 /* Acts on a member's CLOSED or BROKEN. False if the message makes no sense. */
 bool function_hear_of_link(struct member *member, uint32_t kind, uint32_t cell);
+
+/* policy.c */
+
+/* `name` is APP/FUNCTION. */
+bool function_is_named(const struct function *function, const char *name);
+struct sure_policy policy_for(const struct function *caller, uint32_t target);
+/* Says in its log why it may not call a target. False if that is no target, or is allowed. */
+bool policy_explain_denial(struct function *caller, uint32_t target);
 
 /* instance.c */
 

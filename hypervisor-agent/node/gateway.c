@@ -9,11 +9,15 @@
 #include <stdio.h>
 #include <string.h>
 
-#define RESTART_SECONDS 0.1
+/* It is replaced at once, but no more often than this. */
+#define MIN_LIFE (100 * SURE_MS)
 
 static struct agent *agent;
 static struct child child;
 static ev_timer restart;
+static uint64_t launched;
+
+static void relaunch(void);
 
 /* The gateway always reads on, so this waits only briefly. If it fails, a new one is told all. */
 static void send_order(const struct gateway_order *order, const int *fds, size_t fd_count)
@@ -54,22 +58,16 @@ static void on_readable(struct child *gateway)
     }
 }
 
-static void schedule_restart(void)
-{
-    ev_timer_set(&restart, RESTART_SECONDS, 0);
-    ev_timer_start(EV_DEFAULT, &restart);
-}
-
 static void on_exit_of(struct child *gateway, int status)
 {
     (void)gateway, (void)status;
     text_complain("the gateway has ended; starting it again");
     for (struct domain *d = agent->domains; d < agent->domains + agent->domain_count; d++) {
         if (d->gateway.domain)
-            domain_leave(&d->gateway, 0);
+            domain_leave(&d->gateway);
         d->gateway.domain = NULL;
     }
-    schedule_restart();
+    relaunch();
 }
 
 static bool introduce_domain(struct domain *domain)
@@ -101,6 +99,7 @@ static void introduce_function(const struct function *function)
 
 static bool launch(void)
 {
+    launched = node_clock();
     child = (struct child){.readable = on_readable, .exited = on_exit_of};
     int error = child_start_own(&child, "sure-gateway");
     if (error)
@@ -120,11 +119,18 @@ static bool launch(void)
     return true;
 }
 
+static void relaunch(void)
+{
+    if (node_clock() >= launched + MIN_LIFE && launch())
+        return;
+    ev_timer_set(&restart, seconds_until(launched + MIN_LIFE, node_clock()), 0);
+    ev_timer_start(EV_DEFAULT, &restart);
+}
+
 static void on_restart(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)loop, (void)timer, (void)events;
-    if (!launch())
-        schedule_restart();
+    relaunch();
 }
 
 bool gateway_start(struct agent *owner)

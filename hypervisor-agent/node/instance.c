@@ -13,6 +13,7 @@
 /* Time for a handler that has been told -ETIMEDOUT to return, so that its neighbours live. */
 #define MIN_GRACE (20 * SURE_MS)
 #define MAX_GRACE SURE_SECOND
+#define GUEST_LAG 256 /* a guest's timer is late by less than one part in this many */
 
 static void send_message(struct instance *instance, enum sure_control_kind kind, const void *body,
                          size_t size)
@@ -61,7 +62,7 @@ static void watch_until(struct instance *instance, uint64_t time)
 static void watch(struct instance *instance)
 {
     uint64_t timeout = instance->function->program.spec->timeout, now = node_clock();
-    uint64_t allowed = timeout + MIN_GRACE + sure_min(timeout / 8, MAX_GRACE);
+    uint64_t allowed = timeout + MIN_GRACE + sure_min(timeout / 8, MAX_GRACE) + timeout / GUEST_LAG;
     uint64_t since =
         atomic_load_explicit(&domain_seat(&instance->member)->busy_since, memory_order_relaxed);
     uint64_t due = (since && since < now ? since : now) + allowed;
@@ -94,14 +95,11 @@ static void become_ready(struct instance *instance)
 static bool connect_to(struct instance *instance, uint32_t target)
 {
     const struct function *function = instance->function;
-    for (size_t i = 0; i < function->program.spec->call_count; i++) {
-        if (function->program.spec->calls[i] != target)
-            continue;
-        if (instance->state != INSTANCE_STOPPING)
-            function_connect(&function->siblings[target], &instance->member, target);
-        return true;
-    }
-    return false;
+    if (policy_for(function, target).refusal)
+        return false;
+    if (instance->state != INSTANCE_STOPPING)
+        function_connect(function->targets[target], &instance->member, target);
+    return true;
 }
 
 static bool hear(struct instance *instance, const struct sure_message *message)
@@ -122,6 +120,8 @@ static bool hear(struct instance *instance, const struct sure_message *message)
     case SURE_CONTROL_READY:
         become_ready(instance);
         return true;
+    case SURE_CONTROL_DENIED:
+        return policy_explain_denial(instance->function, body.control.target);
     case SURE_CONTROL_CONNECT:
         return connect_to(instance, body.control.target);
     default:
@@ -150,8 +150,7 @@ static void poll_line(struct member *member)
 
 static void destroy(struct instance *instance)
 {
-    /* Its successor would fail to start in the same way, so waiting requests do not go round. */
-    domain_leave(&instance->member, instance->was_ready ? 0 : -ECONNRESET);
+    domain_leave(&instance->member);
     ev_timer_stop(EV_DEFAULT, &instance->watchdog);
     instance->function->instance = NULL;
     free(instance);
@@ -165,6 +164,7 @@ static void on_vm_exit(void *owner, int status)
     poll_line(&instance->member);
     log_flush(&instance->function->log);
     epitaph_write(instance, status);
+    function_note_end(instance->function, domain_seat(&instance->member)->has_served);
     destroy(instance);
 }
 
@@ -175,16 +175,11 @@ static void send_start(struct instance *instance)
     struct sure_start start = {
         .id = instance->member.id,
         .concurrency = function->program.spec->concurrency,
-        .self = function - function->siblings,
-        .target_count = app->function_count,
+        .self = function->program.spec - app->functions,
+        .target_count = app_target_count(app),
     };
-    for (size_t i = 0; i < app->function_count; i++)
-        start.targets[i] = (struct sure_policy){
-            .timeout = app->functions[i].timeout,
-            .max_body = app->functions[i].max_body,
-        };
-    for (size_t i = 0; i < function->program.spec->call_count; i++)
-        start.targets[function->program.spec->calls[i]].allowed = true;
+    for (uint32_t target = 0; target < start.target_count; target++)
+        start.targets[target] = policy_for(function, target);
     send_message(instance, SURE_CONTROL_START, &start,
                  (char *)&start.targets[start.target_count] - (char *)&start);
 }

@@ -26,7 +26,7 @@ static void end_line(struct log *log)
 
     fprintf(stderr, "%s: ", log->name);
     text_print_escaped(stderr, log->line, size - (size && log->line[size - 1] == '\r'));
-    fputc('\n', stderr);
+    log->dropped += fputc('\n', stderr) == EOF;
 }
 
 void log_write(struct log *log, const char *text, size_t size)
@@ -50,8 +50,9 @@ void log_flush(struct log *log)
     if (log->line_size)
         end_line(log);
     if (log->dropped)
-        text_complain("%s printed more than %d KiB a second; %lu lines were dropped", log->name,
-                      CONFIG_SURE_LOG_KIB_PER_SECOND, log->dropped);
+        text_complain("%s printed faster than the log takes (at most %d KiB a second); %lu lines "
+                      "were dropped",
+                      log->name, CONFIG_SURE_LOG_KIB_PER_SECOND, log->dropped);
     log->dropped = 0;
 }
 

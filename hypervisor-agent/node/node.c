@@ -5,6 +5,7 @@
 #include "host/host.h"
 #include "image/inspect.h"
 #include "node/agent.h"
+#include "node/outlet.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -39,18 +40,33 @@ static struct domain *domain_for(const char *name)
 static bool deploy(const struct app *app)
 {
     struct domain *domain = domain_for(loader.options->domain ? loader.options->domain : app->name);
-    struct function *siblings = agent.functions + agent.function_count;
+    struct function **targets = host_calloc(app_target_count(app), sizeof(struct function *));
     for (size_t i = 0; domain && i < app->function_count; i++) {
-        siblings[i] = (struct function){
+        targets[i] = &agent.functions[agent.function_count];
+        *targets[i] = (struct function){
             .program = {.app = app, .spec = &app->functions[i]},
-            .siblings = siblings,
+            .targets = targets,
+            .number = agent.function_count++,
             .domain = domain,
         };
-        if (!function_load(&siblings[i], &loader))
+        if (!function_load(targets[i], &loader))
             return false;
-        agent.function_count++;
     }
     return domain;
+}
+
+/* Once for each app, through its first function. */
+static void find_outsiders(const struct function *function)
+{
+    const struct app *app = function->program.app;
+    for (size_t target = app->function_count; target < app_target_count(app); target++) {
+        const char *name = app_target_name(app, target);
+        for (size_t i = 0; i < agent.function_count; i++)
+            if (function_is_named(&agent.functions[i], name))
+                function->targets[target] = &agent.functions[i];
+        if (!function->targets[target])
+            text_complain("%s calls %s, which is not on this node", app->name, name);
+    }
 }
 
 static bool load_runtime(void)
@@ -76,6 +92,9 @@ static bool deploy_all(const struct app *apps, size_t count)
     bool ok = load_runtime();
     for (size_t i = 0; ok && i < count; i++)
         ok = deploy(&apps[i]);
+    for (size_t i = 0; ok && i < function_count;
+         i += agent.functions[i].program.app->function_count)
+        find_outsiders(&agent.functions[i]);
     elf_free(&loader.runtime);
     return ok;
 }
@@ -104,7 +123,6 @@ static bool prepare_process(void)
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     signal(SIGPIPE, SIG_IGN);
-    setvbuf(stderr, NULL, _IOLBF, 0);
 
     if (!ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV))
         return text_complain("cannot start an event loop");
@@ -134,7 +152,7 @@ static void shut_down(int state)
 int node_run(const struct node_options *options, const struct app *apps, size_t app_count)
 {
     bool started = prepare_process() && deploy_all(apps, app_count) && open_listeners(options) &&
-                   gateway_start(&agent);
+                   outlet_open() && gateway_start(&agent);
     if (started) {
         control_start(&agent);
         char *url = listen_url(agent.public_listener);
@@ -144,5 +162,6 @@ int node_run(const struct node_options *options, const struct app *apps, size_t 
         ev_run(EV_DEFAULT, 0);
     }
     shut_down(options->state);
+    outlet_close();
     return started ? EXIT_SUCCESS : EXIT_FAILURE;
 }

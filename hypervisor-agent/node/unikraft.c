@@ -102,12 +102,12 @@ static bool write_arguments(int file, const struct app *app, const struct app_fu
     struct unikraft_arguments arguments = {
         .stamp = own_stamp,
         .ticks_per_ms = host_ticks_per_ms(),
-        .name_count = 1 + app->function_count,
+        .name_count = 1 + app_target_count(app),
         .env_count = function->env_count,
     };
     bool written = write_all(file, &arguments, sizeof arguments) && write_string(file, app->name);
-    for (size_t i = 0; i < app->function_count; i++)
-        written = written && write_string(file, app->functions[i].name);
+    for (size_t i = 0; i < app_target_count(app); i++)
+        written = written && write_string(file, app_target_name(app, i));
     for (size_t i = 0; i < function->env_count; i++)
         written = written && write_string(file, function->env[i]);
     return written;

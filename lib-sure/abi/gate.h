@@ -78,7 +78,7 @@ struct sure_batch {
     uint32_t op_count;
     uint32_t event_room;
     uint64_t wake_at;       /* 0 to return at once */
-    uint32_t hold_requests; /* leave new requests in their rings */
+    uint32_t hold_requests; /* leave new requests in their rings, and return after a reply */
     uint32_t event_size;    /* set by the runtime */
 };
 

@@ -53,6 +53,7 @@ struct sure_seat {
     _Atomic uint32_t introduced;  /* QEMU has had this seat's doorbell; its firmware waits for it */
     /* When the oldest work began that is still unfinished, or 0. The agent's watchdog reads it. */
     SURE_APART _Atomic uint64_t busy_since;
+    _Atomic uint32_t has_served; /* the function has been given a request */
     struct sure_counters counters;
 };
 
@@ -82,13 +83,14 @@ enum sure_control_kind {
     SURE_CONTROL_START = 1, /* first to an instance; the body is a struct sure_start */
     SURE_CONTROL_GO,        /* answers READY, and so tells the time; no body */
     SURE_CONTROL_LINK_UP,   /* cell, peer, peer_seat, target */
-    SURE_CONTROL_LINK_DOWN, /* cell, target; with an error, dispatch nothing again */
+    SURE_CONTROL_LINK_DOWN, /* cell, target; its peer has gone */
     SURE_CONTROL_REFUSED,   /* target, error, until */
 
     SURE_CONTROL_READY,   /* to the agent from here on */
     SURE_CONTROL_CONNECT, /* target */
     SURE_CONTROL_CLOSED,  /* cell; answers LINK_DOWN */
     SURE_CONTROL_BROKEN,  /* cell; its peer wrote nonsense */
+    SURE_CONTROL_DENIED,  /* target; the first call to it that policy refused */
     SURE_CONTROL_LOG,     /* the body is what the function printed */
 };
 
@@ -96,20 +98,21 @@ enum sure_control_kind {
 
 struct sure_control {
     uint32_t cell, peer, peer_seat, target;
-    int64_t error;
+    int32_t error;
+    uint32_t service; /* for the gateway, as a callee: whom the calls are for */
     uint64_t until;
 };
 
 struct sure_policy {
     uint64_t timeout;
     uint32_t max_body;
-    uint32_t allowed; /* whether this member may call it */
+    int32_t refusal; /* 0 if this member may call it */
 };
 
 struct sure_start {
     uint32_t id, concurrency;
     uint32_t self, target_count;
-    struct sure_policy targets[SURE_MAX_FUNCTIONS]; /* the app's functions; sent up to the count */
+    struct sure_policy targets[SURE_MAX_TARGETS]; /* sent up to the count */
 };
 
 _Static_assert((SURE_POOL_SIZE & (SURE_POOL_SIZE - 1)) == 0, "ivshmem needs a power of two");

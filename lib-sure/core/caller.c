@@ -132,7 +132,7 @@ static void close_outbound(struct sure_caller *caller, struct sure_outbound *out
     for (struct sure_call *call = caller->calls; call < caller->calls + caller->used; call++) {
         if (!call->id || call->outbound != outbound)
             continue;
-        bool unseen = !outbound->down_error && !outbound->broken && call->ring_end > consumed &&
+        bool unseen = !outbound->broken && call->ring_end > consumed &&
                       pool_take(pool, call->buffer, pool->self, link->cell);
         end_call(caller, call, unseen ? -ERESTART : -ECONNRESET);
     }
@@ -212,20 +212,18 @@ void caller_link_up(struct sure_caller *caller, struct sure_outbound *outbound,
     *target = (struct sure_target){.outbound = outbound, .number = target->number};
 }
 
-void caller_link_down(struct sure_caller *caller, struct sure_target *target,
-                      const struct sure_control *down)
+void caller_link_down(struct sure_caller *caller, struct sure_target *target)
 {
     struct sure_outbound *outbound = target->outbound;
     if (!outbound)
         return;
     outbound->down = true;
-    outbound->down_error = (int)down->error;
     target->outbound = NULL;
     await(caller, outbound);
 }
 
 void caller_refused(struct sure_target *target, const struct sure_control *refusal)
 {
-    target->refusal = (int)refusal->error;
+    target->refusal = refusal->error;
     target->refused_until = refusal->until;
 }

@@ -24,7 +24,6 @@ struct sure_outbound {
     struct sure_target *target;
     uint32_t unanswered; /* a callee answers every request, even one that its caller gave up */
     bool awaited, broken, reported, down;
-    int down_error;
     TAILQ_ENTRY(sure_outbound) entry;
 };
 
@@ -87,6 +86,5 @@ bool caller_is_busy(const struct sure_caller *caller);
 /* The agent's three messages. */
 void caller_link_up(struct sure_caller *caller, struct sure_outbound *outbound,
                     struct sure_target *target, const struct sure_control *up);
-void caller_link_down(struct sure_caller *caller, struct sure_target *target,
-                      const struct sure_control *down);
+void caller_link_down(struct sure_caller *caller, struct sure_target *target);
 void caller_refused(struct sure_target *target, const struct sure_control *refusal);

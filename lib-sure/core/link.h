@@ -30,6 +30,7 @@ struct sure_link {
     struct ring_reader in;
     const _Atomic uint32_t *peer_sleep;
     uint32_t cell, peer, peer_seat;
+    int doorbell;        /* on the host, for ring_doorbell */
     uint32_t rung;       /* the peer's sleep that was last rung for */
     uint32_t peeked;     /* the frame that link_consume will skip */
     uint64_t full_until; /* the flush before which nothing may overtake a message that waits */

@@ -49,6 +49,7 @@ void pool_offer(struct sure_pool *pool, struct pool_span span, uint32_t cell);
 /* Takes what `owner` offered on `cell`: all of it, or none. The owner itself can withdraw so. */
 bool pool_take(struct sure_pool *pool, struct pool_span span, uint32_t owner, uint32_t cell);
 
+uint32_t pool_count_offers(const struct sure_pool *pool);
 /* Frees this member's offers on a link whose peer has died. */
 void pool_sweep_offers(struct sure_pool *pool, uint32_t cell);
 /* Frees all that a dead member owned. */

@@ -57,7 +57,8 @@ static void settle(void)
 
 struct sure_op *batch_add(enum sure_op_kind kind, sure_msg *message)
 {
-    if (op_count == SURE_MAX_OPS) {
+    /* The last is for batch_run. */
+    if (op_count == SURE_MAX_OPS - 1) {
         submit(0);
         settle();
     }
@@ -70,7 +71,7 @@ struct sure_op *batch_add(enum sure_op_kind kind, sure_msg *message)
 
 int batch_run(struct sure_op *op)
 {
-    struct sure_op *queued = batch_add(op->kind, NULL);
+    struct sure_op *queued = &ops[op_count++];
     *queued = *op;
     queued->result = SURE_OP_PENDING;
     while (queued->result == SURE_OP_PENDING)
@@ -92,6 +93,13 @@ void batch_log(const char *text, size_t size)
         batch_run(
             &(struct sure_op){.kind = SURE_OP_LOG, .body = (uint64_t)piece, .body_size = length});
     }
+}
+
+void batch_log_once(bool *logged, const char *line)
+{
+    if (!*logged)
+        batch_log(line, strlen(line));
+    *logged = true;
 }
 
 void batch_sleep(uint64_t wake_at)

@@ -25,8 +25,12 @@ static int find_target(const char *name)
     size_t length = strlen(app_name);
     if (!slash)
         return function_count;
-    if (slash != name + length || strncmp(name, app_name, length) != 0)
+    if (slash != name + length || strncmp(name, app_name, length) != 0) {
+        static bool logged;
+        batch_log_once(&logged,
+                       "its call to another app was refused: that is not in its `calls`\n");
         return -EACCES;
+    }
     return strchr(slash + 1, '/') ? function_count : find_target(slash + 1);
 }
 

@@ -64,6 +64,7 @@ struct sure_op *batch_add(enum sure_op_kind kind, sure_msg *message);
 int batch_run(struct sure_op *op);
 /* Adds text to the function's log, now. */
 void batch_log(const char *text, size_t size);
+void batch_log_once(bool *logged, const char *line);
 /* Stops the whole instance until then. */
 void batch_sleep(uint64_t wake_at);
 /* Submits the queue and passes each event on. Waits at most until `wake_at`. Returns the time. */

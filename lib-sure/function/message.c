@@ -18,8 +18,12 @@ static size_t memory_used;
 
 void *message_memory(size_t size)
 {
-    void *memory =
-        memory_used + size <= function_info()->copied_quota ? function_message_memory(size) : NULL;
+    static bool logged;
+    if (memory_used + size > function_info()->copied_quota) {
+        batch_log_once(&logged, "its small messages have reached their quota\n");
+        return NULL;
+    }
+    void *memory = function_message_memory(size);
     memory_used += memory ? size : 0;
     return memory;
 }

@@ -30,7 +30,7 @@ void sure_free(sure_msg *message);
 void *sure_data(sure_msg *message);
 size_t sure_size(const sure_msg *message);
 
-/* These strings last as long as the message is yours. */
+/* These strings last while the message is yours; a header that you set, until you set another. */
 const char *sure_method(const sure_msg *message);
 const char *sure_path(const sure_msg *message); /* whole, decoded, without the query */
 const char *sure_query(const sure_msg *message, const char *name);  /* decoded; NULL if absent */

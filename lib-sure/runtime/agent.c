@@ -83,7 +83,7 @@ void runtime_start(char *pool, uint32_t seat, uint64_t ticks_per_ms, struct sure
     int kind;
     struct sure_start *policy = &runtime.policy;
     if (!receive(policy, sizeof *policy, &kind) || kind != SURE_CONTROL_START ||
-        policy->concurrency > SURE_MAX_CONCURRENCY || policy->target_count > SURE_MAX_FUNCTIONS ||
+        policy->concurrency > SURE_MAX_CONCURRENCY || policy->target_count > SURE_MAX_TARGETS ||
         policy->self >= policy->target_count)
         runtime_die("the agent did not start it properly");
     runtime.port.pool.self = policy->id;

@@ -5,6 +5,7 @@
 
 static uint32_t held_size[SURE_STEPS]; /* by first step; 0 where no held buffer starts */
 static uint32_t held_steps;
+static uint64_t most_on_offer; /* sent, and perhaps not yet taken */
 
 static size_t whole_pages(size_t size)
 {
@@ -33,18 +34,31 @@ uint64_t buffer_give(struct pool_span buffer, size_t size)
     return hand_over(buffer, size, size);
 }
 
+#define REFUSE(why) refuse(why, sizeof(why) - 1)
+
+static int refuse(const char *why, size_t size)
+{
+    static const char *last_told;
+    if (why != last_told && agent_tell(SURE_CONTROL_LOG, why, size))
+        last_told = why;
+    return -ENOMEM;
+}
+
 int buffer_allocate(struct sure_op *op)
 {
     size_t size = op->body_size;
     if (!size || size > SURE_MAX_BODY)
         return -EMSGSIZE;
-    if (!buffer_fits_quota((struct pool_span){0, pool_steps(size)}))
-        return -ENOMEM;
+    /* What waits in a ring counts too, or a slow callee would let its caller fill the pool. */
+    if (held_steps + most_on_offer + pool_steps(size) > QUOTA_STEPS)
+        most_on_offer = pool_count_offers(&runtime.port.pool);
+    if (held_steps + most_on_offer + pool_steps(size) > QUOTA_STEPS)
+        return REFUSE("its large messages have reached their quota\n");
 
     bool dirty;
     struct pool_span buffer = pool_claim(&runtime.port.pool, size, POOL_WHOLE, &dirty);
     if (!buffer.count)
-        return -ENOMEM;
+        return REFUSE("its domain's pool is full\n");
     op->buffer = buffer.first + 1;
     op->body = hand_over(buffer, size, dirty ? 0 : whole_pages(size));
     return 0;
@@ -65,6 +79,7 @@ void buffer_revoke(struct pool_span buffer)
     platform_hide(buffer);
     held_size[buffer.first] = 0;
     held_steps -= buffer.count;
+    most_on_offer += buffer.count;
 }
 
 void buffer_free(uint32_t handle)

@@ -12,7 +12,7 @@ static uint32_t inbounds_used, first_to_serve, closed_count;
 static struct request requests[SURE_MAX_CONCURRENCY];
 static uint32_t requests_used, open_count;
 TAILQ_HEAD(request_list, request);
-static struct request_list open_requests = TAILQ_HEAD_INITIALIZER(open_requests); /* oldest first */
+static struct request_list unhandled = TAILQ_HEAD_INITIALIZER(unhandled); /* oldest first */
 static struct request_list spare_requests = TAILQ_HEAD_INITIALIZER(spare_requests);
 
 void callee_link_up(const struct sure_control *up)
@@ -32,8 +32,7 @@ void callee_link_down(uint32_t cell)
     for (struct inbound *inbound = inbounds; inbound < inbounds + inbounds_used; inbound++) {
         if (inbound->state != OPEN || inbound->link.cell != cell)
             continue;
-        struct request *request;
-        TAILQ_FOREACH (request, &open_requests, entry)
+        for (struct request *request = requests; request < requests + requests_used; request++)
             if (request->inbound == inbound)
                 request->inbound = NULL;
         link_close(&inbound->link);
@@ -63,10 +62,12 @@ static bool send_error(struct inbound *inbound, uint64_t call, int error)
 static uint32_t open_request(struct inbound *inbound, const struct sure_message *message)
 {
     struct request *request = TAILQ_FIRST(&spare_requests);
-    if (request)
+    if (request) {
         TAILQ_REMOVE(&spare_requests, request, entry);
-    else
+    } else {
         request = &requests[requests_used++];
+        atomic_store_explicit(&runtime.port.seat->has_served, true, memory_order_relaxed);
+    }
     *request = (struct request){
         .inbound = inbound,
         .call = message->call,
@@ -75,7 +76,7 @@ static uint32_t open_request(struct inbound *inbound, const struct sure_message 
         .hops = message->hops,
         .open = true,
     };
-    TAILQ_INSERT_TAIL(&open_requests, request, entry);
+    TAILQ_INSERT_TAIL(&unhandled, request, entry);
     open_count++;
     return request - requests;
 }
@@ -148,6 +149,9 @@ int callee_reply(const struct sure_op *op)
     struct sure_message reply = op_message(op);
     reply.call = request->call;
     reply.status = op->status;
+    if (!request->is_handled)
+        TAILQ_REMOVE(&unhandled, request, entry);
+    request->is_handled = true;
 
     /* A late reply always becomes a timeout, whichever clock notices first. */
     bool late = runtime.now >= request->deadline;
@@ -164,12 +168,11 @@ int callee_reply(const struct sure_op *op)
 
     request->open = false;
     open_count--;
-    TAILQ_REMOVE(&open_requests, request, entry);
     TAILQ_INSERT_HEAD(&spare_requests, request, entry);
     return 0;
 }
 
 uint64_t callee_busy_since(void)
 {
-    return open_count ? TAILQ_FIRST(&open_requests)->began : 0;
+    return TAILQ_EMPTY(&unhandled) ? 0 : TAILQ_FIRST(&unhandled)->began;
 }

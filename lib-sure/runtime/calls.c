@@ -2,7 +2,7 @@
 #include "runtime/runtime.h"
 
 static struct sure_call slots[SURE_MAX_CONCURRENCY];
-static struct sure_target targets[SURE_MAX_FUNCTIONS];
+static struct sure_target targets[SURE_MAX_TARGETS];
 static struct sure_outbound outbounds[CONFIG_SURE_MAX_LINKS]; /* unused ones have no target */
 static struct sure_caller caller;
 
@@ -43,12 +43,20 @@ void calls_link_up(const struct sure_control *up)
 
 void calls_link_down(const struct sure_control *down)
 {
-    caller_link_down(&caller, &targets[down->target], down);
+    caller_link_down(&caller, &targets[down->target]);
 }
 
 void calls_refused(const struct sure_control *refusal)
 {
     caller_refused(&targets[refusal->target], refusal);
+}
+
+static void report_denial(uint32_t target)
+{
+    static bool reported[SURE_MAX_TARGETS];
+    if (!reported[target])
+        reported[target] =
+            tell_agent(&caller, SURE_CONTROL_DENIED, &(struct sure_control){.target = target});
 }
 
 int calls_submit(struct sure_op *op)
@@ -59,6 +67,8 @@ int calls_submit(struct sure_op *op)
 
     struct sidecar_passage passage = {SIDECAR_CALL_OUT, op->target, &message};
     int verdict = sidecar_check(&runtime.sidecar, &passage);
+    if (verdict == -EACCES)
+        report_denial(op->target);
     if (!verdict) {
         uint64_t allowed = runtime.now + runtime.policy.targets[op->target].timeout;
         op->deadline = sure_min(op->deadline, sure_min(parent->deadline, allowed));

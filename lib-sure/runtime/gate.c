@@ -10,7 +10,7 @@ struct runtime runtime;
 struct crossing {
     volatile struct sure_op *ops, *ops_end; /* from the first that is pending */
     struct event_queue events;
-    bool answered;
+    bool answered, holds_requests;
     uint64_t wake_at;
 };
 
@@ -116,6 +116,8 @@ static void run_ops(struct crossing *crossing)
         }
         if (result != SURE_OP_PENDING) {
             crossing->answered |= result || op.kind == SURE_OP_ALLOC || op.kind == SURE_OP_LOG;
+            /* With this reply's memory back, the function may want requests again. */
+            crossing->answered |= crossing->holds_requests && op.kind == SURE_OP_REPLY;
             continue;
         }
         if (slot < first_pending)
@@ -144,6 +146,7 @@ void runtime_gate(uint64_t address)
     struct crossing crossing = {
         .ops = function_memory(batch.ops, batch.op_count * sizeof(struct sure_op)),
         .events = {function_memory(batch.events, batch.event_room), batch.event_room},
+        .holds_requests = batch.hold_requests,
     };
     crossing.ops_end = crossing.ops + batch.op_count;
     bool collect = batch.event_room >= SURE_MAX_EVENT;

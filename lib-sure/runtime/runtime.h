@@ -70,6 +70,7 @@ struct request {
     uint64_t call, deadline, began;
     uint32_t hops;
     bool open;
+    bool is_handled; /* its reply only waits for the caller to make room */
     TAILQ_ENTRY(request) entry;
 };
 
@@ -80,7 +81,7 @@ void callee_tidy(void);
 void callee_collect(struct event_queue *events);
 int callee_reply(const struct sure_op *op);
 struct request *callee_request(uint32_t handle);
-/* When the oldest open request began, or 0. */
+/* When the oldest request began that is still being handled, or 0. */
 uint64_t callee_busy_since(void);
 
 /* calls.c: calls from this function */

@@ -33,3 +33,6 @@ def setups_where(wanted):
 any_setup = setups_where(lambda setup: True)
 vm_setup = setups_where(lambda setup: setup.vmm != "native")
 gated_setup = setups_where(lambda setup: setup.gate != "none")
+gated_vm_setup = setups_where(lambda setup: setup.gate != "none" and setup.vmm != "native")
+# For what the host does, which is the same on every back end.
+host_setup = setups_where(lambda setup: setup == next(iter(CHOSEN.values())))

@@ -1,12 +1,14 @@
 """What the end-to-end tests share, beyond the node itself."""
 
+import os
 import re
+import shlex
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness.node import ROOT
+from harness.node import BUILD, ROOT
 
 APPS = Path(__file__).parent / "apps"
 KIB = 1024
@@ -54,6 +56,24 @@ def children(pid):
 
 def name_of(pid):
     return Path(f"/proc/{pid}/comm").read_text().strip()
+
+
+def gateway_of(node):
+    return next(pid for pid in children(node.process.pid) if name_of(pid) == "sure-gateway")
+
+
+def pool_of(node, domain):
+    """The path of the pool of the node's nth domain."""
+    held = sorted(Path(f"/proc/{node.process.pid}/fd").iterdir(), key=lambda fd: int(fd.name))
+    return [fd for fd in held if "sure-pool" in os.readlink(fd)][domain]
+
+
+def sure_through(folder, *words):
+    """A `sure` that another command starts."""
+    script = folder / "sure"
+    script.write_text(f'#!/bin/sh\nexec {shlex.join([*words, str(BUILD / "sure")])} "$@"\n')
+    script.chmod(0o755)
+    return script
 
 
 def has_ended(pid):

@@ -82,6 +82,7 @@ def test_messages_have_a_quota_and_are_freed_on_return(node, size):
     counts = [struct.unpack("Q", node.request(f"/hoard?size={size}").body)[0] for _ in range(3)]
     assert 0 < counts[0] * size <= 1024 * MIB
     assert counts[2] >= counts[0] * 0.9
+    wait_for_log(node, "messages have reached their quota")
 
 
 @pytest.mark.parametrize("block", [1000, 200 * KIB])

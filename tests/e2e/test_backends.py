@@ -1,24 +1,20 @@
 """Choosing a back end and a gate, and what each refuses."""
 
-import shlex
 import struct
 import subprocess
 
 import pytest
 from harness.node import BUILD, PATIENCE, ROOT, Node
 from setups import prebuilt
+from support import sure_through
 
 HELLO = ROOT / "unikraft-apps/hello"
 
 
 def sure_without(path, tmp_path):
     """A `sure` in a mount namespace of its own, where a file is of no use."""
-    script = tmp_path / "sure"
     inner = f'! test -e {path} || mount --bind /dev/null {path}; exec "$0" "$@"'
-    words = ["unshare", "--map-root-user", "--mount", "sh", "-c", inner, str(BUILD / "sure")]
-    script.write_text(f'#!/bin/sh\nexec {shlex.join(words)} "$@"\n')
-    script.chmod(0o755)
-    return script
+    return sure_through(tmp_path, "unshare", "--map-root-user", "--mount", "sh", "-c", inner)
 
 
 def refusal(tmp_path, *words, sure=BUILD / "sure"):

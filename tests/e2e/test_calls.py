@@ -7,10 +7,9 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from calling import INVERT, call, stats
 from harness.node import ROOT
-from support import APPS, KIB, MIB, at_once, instance, wait_for
-
-INVERT = bytes(255 - byte for byte in range(256))
+from support import APPS, KIB, MIB, at_once, instance, wait_for, wait_for_log
 
 
 @pytest.fixture(scope="module")
@@ -23,15 +22,6 @@ def node(any_setup):
 def fresh_node(any_setup):
     with any_setup.start(APPS / "calls") as running:
         yield running
-
-
-def call(node, to, action="invert", body=b"", ms=0, **more):
-    return node.request(f"/forward?to={to}&action={action}&ms={ms}", body, **more)
-
-
-def stats(node, route):
-    names = ["handled", "inside", "most_inside", "last_sleep"]
-    return dict(zip(names, map(int, node.request(f"/{route}/stats").text.split()), strict=True))
 
 
 def test_the_chain_example_crosses_two_vms(any_setup):
@@ -82,6 +72,8 @@ def test_a_caller_sees_the_status_and_headers_of_its_reply(node):
 def test_the_sidecar_refuses(node, to, size, error):
     assert call(node, to, body=bytes(size)).text == error
     assert not instance(node, "unlisted")
+    if error == "EACCES":
+        wait_for_log(node, f"call to {'another app' if '/' in to else to} was refused")
 
 
 def test_what_is_just_allowed(node):
@@ -94,7 +86,7 @@ def test_a_cycle_ends_at_the_hop_limit(node):
 
 
 def test_many_callers_fill_the_rings_and_lose_nothing(node):
-    answers = at_once(200, lambda i: node.request(f"/burst?seed={i}&count=30").text)
+    answers = at_once(200, lambda i: node.request(f"/burst?to=back&seed={i}&count=30").text)
     assert answers == ["30"] * 200
 
 

@@ -1,6 +1,7 @@
 """Functions that go wrong, and nodes that end."""
 
 import os
+import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness.node import Node
-from support import APPS, MIB, children, has_ended, instance, name_of, wait_for, wait_for_log
+from support import APPS, MIB, children, gateway_of, has_ended, instance, wait_for, wait_for_log
 
 
 @pytest.fixture
@@ -35,13 +36,13 @@ def test_a_crash_is_a_502_with_its_reason_and_the_next_request_works(node):
         response = node.request(path)
         assert (response.status, bool(response.headers["Sure-Error"])) == (502, True), path
         assert node.request("/fine", b"alive").body == b"alive"
-        assert reason in node.log
+        wait_for_log(node, reason)
 
 
 def test_a_spin_is_a_504_and_the_next_request_works(node):
     assert node.request("/spin").status == 504
     assert node.request("/fine", b"alive").body == b"alive"
-    assert "faults/faults was killed: it ran past its timeout" in node.log
+    wait_for_log(node, "faults/faults was killed: it ran past its timeout")
 
 
 def test_a_sleep_past_the_timeout_is_a_504_and_the_instance_lives(any_setup, node):
@@ -52,9 +53,24 @@ def test_a_sleep_past_the_timeout_is_a_504_and_the_instance_lives(any_setup, nod
     assert instance(node, "faults")["pid"] == pid
 
 
-def test_a_failed_init_is_a_502(node):
-    assert [node.request("/stillborn/fine").status for _ in range(2)] == [502, 502]
-    wait_for_log(node, "faults/stillborn: sure_init returned 7")
+def test_a_function_that_cannot_start_is_failing_and_is_retried_less_and_less(node):
+    def has_failed_often():
+        assert node.request("/stillborn/fine").status == 502
+        return node.log.count("is failing to start") >= 3
+
+    wait_for(has_failed_often, seconds=60)
+    assert re.findall(r"the next (\d+) ms", node.log)[:3] == ["100", "200", "400"]
+    assert 4 <= node.log.count("faults/stillborn: sure_init returned 7") <= 5
+    row = wait_for(lambda: (row := instance(node, "stillborn")) and not row["pid"] and row)
+    assert row["state"] == "failing"
+
+
+def test_a_kill_during_the_start_loses_no_request(node):
+    with ThreadPoolExecutor(1) as threads:
+        waiting = threads.submit(node.request, "/drowsy/fine", b"alive")
+        wait_for_log(node, "faults/drowsy: dozing")
+        os.kill(instance(node, "drowsy")["pid"], signal.SIGKILL)
+        assert waiting.result().body == b"alive"
 
 
 @pytest.mark.bulk
@@ -67,8 +83,7 @@ def test_the_buffers_of_the_dead_return_to_the_pool():
 def test_the_gateway_is_restarted(node):
     node.request("/fine")
     vm = instance(node, "faults")["pid"]
-    (gateway,) = (pid for pid in children(node.process.pid) if name_of(pid) == "sure-gateway")
-    os.kill(gateway, signal.SIGKILL)
+    os.kill(gateway_of(node), signal.SIGKILL)
     wait_for_log(node, "the gateway has ended")
     assert node.request("/fine", b"alive").body == b"alive"
     assert instance(node, "faults")["pid"] == vm

@@ -77,7 +77,8 @@ def assert_built(app, manifest):
         ('route: "/a\\tb"', "control character"),
         pytest.param("route: /" + "a" * 1023, "too long", id="long route"),
         ("calls: [frnot]", "the nearest is 'front'"),
-        ("calls: [billing/report]", "not supported yet"),
+        ("calls: [Billing/report]", "is not APP/FUNCTION"),
+        ("accepts: [report]", "is not APP/FUNCTION"),
         ("calls: [front, front]", "twice"),
         ("calls: [[front]]", "needs a list"),
         ("calls: {front: yes}", "needs a list"),
@@ -147,8 +148,7 @@ def test_bad_manifest(app, manifest, line, phrase):
     ["hosts: [shop.example]", "export: {in: [a]}"]
     + [
         f"    {key}: x"
-        for key in ["url", "libs", "files", "secrets"]
-        + ["store", "rate", "scale", "accepts", "topics"]
+        for key in ["url", "libs", "files", "secrets"] + ["store", "rate", "scale", "topics"]
     ],
 )
 def test_key_that_does_not_work_yet(app, entry):

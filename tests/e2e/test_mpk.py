@@ -46,12 +46,10 @@ def test_a_jump_into_the_gate_gains_nothing(node, nth, rights, reason):
     assert_stopped(node, f"/gates_wrpkru?nth={nth}&rights={rights}&{WHERE}", reason)
 
 
-def test_xrstor_does_not_load_the_rights(node):
-    assert_stopped(node, f"/xrstor?{WHERE}", "which belongs to the runtime")
-
-
-def test_single_stepping_ends_the_vm(node):
-    assert_stopped(node, f"/single_step?{WHERE}", "vector 1,")
+def test_neither_xrstor_nor_single_stepping_helps_under_any_gate(gated_vm_setup):
+    with gated_vm_setup.start(APPS / "keys") as node:
+        assert_stopped(node, f"/xrstor?{WHERE}", "which belongs to the runtime")
+        assert_stopped(node, f"/single_step?{WHERE}", "vector 1,")
 
 
 def test_the_gate_leaves_nothing_in_registers(node):

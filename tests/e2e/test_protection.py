@@ -1,11 +1,13 @@
 """What the gate and the domains keep from a function."""
 
 import os
+import re
 import struct
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness.node import ROOT, Node
+from harness.node import BUILD, ROOT, Node
 from setups import prebuilt
 from support import APPS, MIB, assert_stopped, constant, instance
 
@@ -14,9 +16,17 @@ CALL, REPLY, ALLOC, FREE, LOG = range(1, 6)
 
 
 @pytest.fixture(scope="module")
-def node(gated_setup):
+def shared_node(gated_setup):
     with gated_setup.start(APPS / "hostile") as running:
         yield running
+
+
+@pytest.fixture
+def node(shared_node):
+    """A neighbour keeps its count through each test, so it is still the same instance."""
+    before = int(shared_node.request("/peer/count").text)
+    yield shared_node
+    assert int(shared_node.request("/peer/count").text) == before + 1
 
 
 @pytest.mark.parametrize("access", ["peek", "poke"])
@@ -49,6 +59,26 @@ def test_the_runtime_is_out_of_reach(node, place, access):
 )
 def test_code_and_data_stay_apart(node, action, reason):
     assert_stopped(node, f"/{action}", reason)
+
+
+def symbol(name):
+    table = subprocess.check_output(["nm", BUILD / "runtime.elf"], text=True)
+    return int(re.search(rf"^(\w+) . {name}$", table, re.MULTILINE)[1], 16)
+
+
+def test_the_inside_of_the_runtime_is_out_of_reach(gated_vm_setup):
+    heap_end = constant("GUEST_HEAP") + (128 + 32) * MIB
+    with gated_vm_setup.start(APPS / "hostile") as node:
+        for action, address in [
+            ("peek", symbol("runtime_stack")),
+            ("poke", symbol("runtime_stack")),
+            ("poke", symbol("runtime")),
+            ("jump", symbol("runtime_gate")),
+            ("jump", symbol("platform_sleep")),
+            ("jump", constant("GUEST_ENTRY")),
+        ]:
+            assert_stopped(node, f"/{action}?address={address}", "which belongs to the runtime")
+        assert_stopped(node, f"/poke?address={heap_end}", f"it wrote to {heap_end:#x}")
 
 
 def test_mprotect_makes_no_data_executable(vm_setup):
@@ -97,6 +127,19 @@ def operation(kind, status=200, target=0, request=0, buffer=0, body=0, body_size
 )
 def test_a_forged_operation_ends_the_vm(node, forged, reason):
     assert_stopped(node, f"/forge?info={constant('GUEST_INFO')}", reason, forged)
+
+
+@pytest.mark.parametrize(
+    ("action", "reason"),
+    [
+        ("reuse", "a message that it does not own"),
+        ("shared_ops", "outside its own memory"),
+        ("aim_events", "outside its own memory"),
+    ],
+)
+def test_a_forged_batch_ends_the_vm(node, action, reason):
+    where = f"info={constant('GUEST_INFO')}&address={constant('GUEST_POOL')}"
+    assert_stopped(node, f"/{action}?{where}", reason)
 
 
 @pytest.mark.parametrize(("target", "error"), [(0, "EACCES"), (999, "ENOENT")])

@@ -52,10 +52,10 @@ static void link_up(struct sure_target *to, struct sure_link *far_end, uint32_t 
     link_open(far_end, &peer.port, &up, LINK_CALLEE);
 }
 
-static void callee_dies(int error)
+static void callee_dies(void)
 {
     pool_sweep_owner(&self.port.pool, peer.port.pool.self);
-    caller_link_down(&caller, &target, &(struct sure_control){.cell = LINK_CELL, .error = error});
+    caller_link_down(&caller, &target);
 }
 
 static int make_caller(void **state)
@@ -254,7 +254,7 @@ static void a_call_can_be_abandoned_while_its_outcome_waits(void **state)
 {
     (void)state;
     struct sure_call *calls[] = {start_call(0, DEADLINE, 1), start_call(1, DEADLINE, 1)};
-    callee_dies(0);
+    callee_dies();
     struct sure_outcome outcome;
     assert_true(caller_next(&caller, 0, &outcome));
     assert_true(caller_is_busy(&caller));
@@ -276,7 +276,7 @@ static void only_unseen_requests_go_again_after_a_death(void **state)
     reply_on(&callee, see_request(), 200, 0);
     reply_on(&callee, see_request(), 200, 1);
     see_request();
-    callee_dies(0);
+    callee_dies();
 
     struct sure_message replies[COUNT];
     collect(replies, COUNT);
@@ -302,17 +302,8 @@ static void a_request_whose_buffer_died_with_the_callee_fails(void **state)
     start_call(1, DEADLINE, 2);
     struct sure_message request;
     assert_true(link_peek(&callee, &request) == 1 && link_take(&callee, &request));
-    callee_dies(0);
+    callee_dies();
     assert_int_equal(expect_outcome(0, 1, -ECONNRESET).buffer.count, 0);
-    assert_pool_is_free();
-}
-
-static void nothing_goes_again_to_a_callee_that_cannot_start(void **state)
-{
-    (void)state;
-    start_call(1, DEADLINE, 1);
-    callee_dies(-ECONNRESET);
-    expect_outcome(0, 1, -ECONNRESET);
     assert_pool_is_free();
 }
 
@@ -320,7 +311,7 @@ static void a_death_spares_the_calls_on_the_next_link(void **state)
 {
     (void)state;
     start_call(1, DEADLINE, 0);
-    callee_dies(0);
+    callee_dies();
     link_up(&target, &callee, OTHER_CELL);
     start_call(2, DEADLINE, 1);
     expect_outcome(0, 1, -ERESTART);
@@ -334,8 +325,8 @@ static void a_link_is_kept_until_the_agent_has_heard_of_its_end(void **state)
 {
     (void)state;
     agent.is_deaf = true;
-    callee_dies(0);
-    callee_dies(0);
+    callee_dies();
+    callee_dies();
     expect_nothing(0);
     assert_true(agent.links_disposed == 0 && caller_is_busy(&caller));
     agent.is_deaf = false;
@@ -357,7 +348,7 @@ static void the_first_call_asks_for_a_link_once(void **state)
     link_up(&other, &far_end, OTHER_CELL);
     assert_int_equal(try_call(&other, 0), 0);
 
-    caller_link_down(&caller, &other, &(struct sure_control){.cell = OTHER_CELL});
+    caller_link_down(&caller, &other);
     assert_int_equal(try_call(&other, 0), -EAGAIN);
     assert_true(agent.heard[SURE_CONTROL_CONNECT] == 2 && agent.last.target == TARGET + 1);
 }
@@ -392,7 +383,7 @@ static void expect_the_callee_to_be_cut_off(void)
     assert_int_equal(try_call(&target, 0), -EAGAIN);
 
     /* Its index says that it saw nothing, but it cannot be believed. */
-    callee_dies(0);
+    callee_dies();
     expect_outcome(0, 1, -ECONNRESET);
     assert_pool_is_free();
     assert_false(caller_is_busy(&caller));
@@ -464,7 +455,6 @@ int main(void)
         caller_test(a_call_can_be_abandoned_while_its_outcome_waits),
         caller_test(only_unseen_requests_go_again_after_a_death),
         caller_test(a_request_whose_buffer_died_with_the_callee_fails),
-        caller_test(nothing_goes_again_to_a_callee_that_cannot_start),
         caller_test(a_death_spares_the_calls_on_the_next_link),
         caller_test(a_link_is_kept_until_the_agent_has_heard_of_its_end),
         caller_test(the_first_call_asks_for_a_link_once),

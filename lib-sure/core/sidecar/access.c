@@ -9,8 +9,8 @@ static int check(const struct sidecar *sidecar, const struct sidecar_passage *pa
 
     if (callee >= policy->target_count)
         return -ENOENT;
-    if (calling && !policy->targets[callee].allowed)
-        return -EACCES;
+    if (calling && policy->targets[callee].refusal)
+        return policy->targets[callee].refusal;
     if (passage->message->body_size > policy->targets[callee].max_body)
         return -EMSGSIZE;
     return passage->message->hops > CONFIG_SURE_HOP_LIMIT ? -ELOOP : 0;

@@ -152,6 +152,8 @@ long heap_map(uintptr_t address, size_t size, long protection, long flags)
             return -ENOMEM;
         give_back(first, count);
     } else if (!within_budget(count) || (first = find_free(count)) == NONE) {
+        static bool logged;
+        batch_log_once(&logged, "it has used up its `memory`\n");
         return -ENOMEM;
     }
     return take(first, count) ? (long)address_of(first) : -ENOMEM;

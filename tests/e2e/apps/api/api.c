@@ -83,6 +83,7 @@ static sure_msg *hoard(sure_msg *request)
     uint64_t count = 0;
     while (sure_alloc(number(request, "size")))
         count++;
+    sure_sleep_ms(number(request, "ms"));
     memcpy(sure_data(reply), &count, sizeof count);
     return reply;
 }

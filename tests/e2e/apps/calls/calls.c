@@ -1,6 +1,8 @@
 /* Both ends of a call. */
 #include "actions.h"
 
+#include <unistd.h>
+
 static long handled, inside, most_inside;
 static int last_sleep_result = 1;
 
@@ -65,7 +67,9 @@ static sure_msg *recurse(sure_msg *request)
     sure_set_header(request, "Action", "recurse");
     sure_set_header(request, "depth", deeper);
     sure_msg *reply;
-    int error = sure_call("front", request, &reply);
+    const char *next = sure_header(request, "across") ? getenv("ACROSS") : "front";
+    sure_set_header(request, "across", sure_header(request, "across"));
+    int error = sure_call(next, request, &reply);
     return error ? sure_printf("%s at %ld", strerrorname_np(-error), depth) : reply;
 }
 
@@ -80,7 +84,7 @@ static sure_msg *burst(sure_msg *request)
         sure_msg *message = sure_alloc(size);
         memset(sure_data(message), fill, size);
         sure_set_header(message, "Action", "invert");
-        if (sure_call("back", message, &message))
+        if (sure_call(sure_query(request, "to"), message, &message))
             break;
         const unsigned char *bytes = sure_data(message);
         size_t same = 0;
@@ -90,6 +94,31 @@ static sure_msg *burst(sure_msg *request)
         sure_free(message);
     }
     return sure_printf("%ld", right);
+}
+
+/* Keeps a large small message for a while, and answers with it. */
+static sure_msg *bulky(sure_msg *request)
+{
+    sure_msg *reply = sure_alloc(60000);
+    sure_sleep_ms(number(request, "ms"));
+    return reply;
+}
+
+/* Stops the whole instance. */
+static sure_msg *stall(sure_msg *request)
+{
+    usleep(number(request, "ms") * 1000);
+    return request;
+}
+
+/* Sends ?to= a new message of ?size=. */
+static sure_msg *dump(sure_msg *request)
+{
+    sure_msg *message = sure_alloc(number(request, "size"));
+    if (!message)
+        return error_name(-ENOMEM);
+    sure_set_header(message, "Action", "stats");
+    return error_name(sure_call(sure_query(request, "to"), message, NULL));
 }
 
 static sure_msg *crash(sure_msg *request)
@@ -110,4 +139,5 @@ static sure_msg *nothing(sure_msg *request)
 }
 
 ACTIONS(ACTION(forward), ACTION(invert), ACTION(describe), ACTION(inspect), ACTION(dawdle),
-        ACTION(stats), ACTION(recurse), ACTION(burst), ACTION(crash), ACTION(spin), ACTION(nothing))
+        ACTION(stats), ACTION(recurse), ACTION(burst), ACTION(bulky), ACTION(stall), ACTION(dump),
+        ACTION(crash), ACTION(spin), ACTION(nothing))

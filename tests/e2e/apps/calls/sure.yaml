@@ -3,7 +3,10 @@ functions:
   front:
     source: [calls.c]
     route: /
-    calls: [back, tiny, single, hasty, front]
+    calls: [back, tiny, single, hasty, front,
+            far/back, far/single, far/hasty, far/tiny, far/shy, far/front, gone/back]
+    accepts: [far/front]
+    env: {ACROSS: far/front}
     concurrency: 512
     max_body: 256MiB
   impatient:

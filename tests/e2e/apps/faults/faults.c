@@ -5,7 +5,11 @@
 
 int sure_init(void)
 {
-    const char *result = getenv("INIT_RESULT");
+    const char *result = getenv("INIT_RESULT"), *ms = getenv("INIT_MS");
+    if (ms) {
+        puts("dozing");
+        sure_sleep_ms(strtol(ms, NULL, 10));
+    }
     return result ? (int)strtol(result, NULL, 10) : 0;
 }
 

@@ -87,25 +87,69 @@ static sure_msg *fresh(sure_msg *request)
     return sure_alloc(LARGE);
 }
 
+static sure_msg *jump(sure_msg *request)
+{
+    ((void (*)(void *))number(request, "address"))(request);
+    return request;
+}
+
+static sure_msg *count(sure_msg *request)
+{
+    static long requests;
+    return sure_printf("%ld", ++requests);
+}
+
 static sure_msg *port(sure_msg *request)
 {
     __asm__ volatile("outb %al, $0x80");
     return request;
 }
 
-/*
- * Crosses the gate with one operation of the test's making, which is the request's body. The test
- * says where the node keeps the gate's address.
- */
+enum { OP_SIZE = 56, OP_FREE = 4, OP_ALLOC = 3, OP_PENDING = 1 << 16 };
+
+/* The test says where the node keeps the gate's address. */
+static void cross(const sure_msg *request, void *ops, uint64_t op_count, void *events,
+                  uint64_t event_room)
+{
+    uint64_t batch[8] = {(uint64_t)ops, (uint64_t)events, op_count | event_room << 32};
+    (**(void (**)(void *))number(request, "info"))(batch);
+}
+
+/* Crosses the gate with one operation of the test's making, which is the request's body. */
 static sure_msg *forge(sure_msg *request)
 {
     static uint64_t op[16];
     memcpy(op, sure_data(request), sure_size(request));
-    uint64_t batch[8] = {(uint64_t)op, 0, 1};
-    (**(void (**)(void *))number(request, "info"))(batch);
+    cross(request, op, 1, NULL, 0);
     return error_name((int16_t)(op[0] >> 16));
+}
+
+static sure_msg *reuse(sure_msg *request)
+{
+    static uint32_t op[OP_SIZE / 4] = {OP_ALLOC | OP_PENDING, [5] = LARGE};
+    cross(request, op, 1, NULL, 0);
+    for (int i = 0; i < 2; i++) {
+        op[0] = OP_FREE | OP_PENDING;
+        cross(request, op, 1, NULL, 0);
+    }
+    return request;
+}
+
+/* Only a buffer is memory that anyone else could change while the runtime checks it. */
+static sure_msg *shared_ops(sure_msg *request)
+{
+    cross(request, sure_data(sure_alloc(LARGE)), 1, NULL, 0);
+    return request;
+}
+
+/* Has the runtime write its events to ?address=. */
+static sure_msg *aim_events(sure_msg *request)
+{
+    cross(request, NULL, 0, (void *)number(request, "address"), 1 << 20);
+    return request;
 }
 
 ACTIONS(ACTION(fine), ACTION(peek), ACTION(poke), ACTION(write_code), ACTION(run_data),
         ACTION(run_message), ACTION(after_send), ACTION(after_free), ACTION(past_end), ACTION(tail),
-        ACTION(fresh), ACTION(port), ACTION(forge))
+        ACTION(fresh), ACTION(port), ACTION(forge), ACTION(jump), ACTION(count), ACTION(reuse),
+        ACTION(shared_ops), ACTION(aim_events))

@@ -1,0 +1,57 @@
+#include "node/outlet.h"
+
+#include "abi/bounds.h"
+#include "app/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#define BUFFER_SIZE SURE_MIB /* the most that Linux gives an ordinary user's pipe */
+#define LAST_CHANCE_SECONDS 2
+
+static int real_stderr = -1, buffer[2];
+static pthread_t thread;
+
+static void *pass_on(void *unused)
+{
+    static char bytes[64 * SURE_KIB];
+    for (ssize_t size; (size = read(buffer[0], bytes, sizeof bytes)) > 0;)
+        for (ssize_t done = 0, put; done < size; done += put)
+            if ((put = write(real_stderr, bytes + done, size - done)) <= 0)
+                break;
+    return unused;
+}
+
+bool outlet_open(void)
+{
+    if (pipe2(buffer, O_CLOEXEC) < 0 || fcntl(buffer[1], F_SETFL, O_NONBLOCK) < 0 ||
+        (real_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)) < 0)
+        return text_complain("cannot buffer the log: %s", strerror(errno));
+    fcntl(buffer[1], F_SETPIPE_SZ, BUFFER_SIZE);
+
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(&thread, NULL, pass_on, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (error) {
+        real_stderr = -1;
+        return text_complain("cannot buffer the log: %s", strerror(error));
+    }
+    dup2(buffer[1], STDERR_FILENO);
+    close(buffer[1]);
+    return true;
+}
+
+void outlet_close(void)
+{
+    if (real_stderr < 0)
+        return;
+    dup2(real_stderr, STDERR_FILENO);
+    pthread_timedjoin_np(thread, NULL, &(struct timespec){time(NULL) + LAST_CHANCE_SECONDS, 0});
+}

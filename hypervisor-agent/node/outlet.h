@@ -1,0 +1,11 @@
+/*
+ * Puts a buffer and a thread between the node and its standard error. A reader that stalls, or a
+ * full disk, then loses log lines instead of stopping the agent, and no monitor holds a terminal.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+bool outlet_open(void);
+/* Writes what is left, and puts standard error back. Call it once every child has exited. */
+void outlet_close(void);

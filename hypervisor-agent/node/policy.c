@@ -1,0 +1,60 @@
+/* Who may call whom. The sidecar gets these answers at its start, and each link is checked again.
+ */
+#include "node/function.h"
+
+#include "host/host.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+bool function_is_named(const struct function *function, const char *name)
+{
+    return !strcmp(function->log.name, name);
+}
+
+static bool lists(const struct app_function *caller, uint32_t target)
+{
+    for (size_t i = 0; i < caller->call_count; i++)
+        if (caller->calls[i] == target)
+            return true;
+    return false;
+}
+
+static bool accepts(const struct function *callee, const struct function *caller)
+{
+    const struct app_function *spec = callee->program.spec;
+    for (size_t i = 0; i < spec->accept_count; i++)
+        if (function_is_named(caller, spec->accepts[i]))
+            return true;
+    return callee->program.app == caller->program.app;
+}
+
+struct sure_policy policy_for(const struct function *caller, uint32_t target)
+{
+    if (target >= app_target_count(caller->program.app))
+        return (struct sure_policy){.refusal = -ENOENT};
+    const struct function *callee = caller->targets[target];
+    bool listed = lists(caller->program.spec, target);
+    if (!callee)
+        return (struct sure_policy){.refusal = listed ? -ENOENT : -EACCES};
+
+    bool allowed = listed && accepts(callee, caller);
+    if (!allowed && callee != caller)
+        return (struct sure_policy){.refusal = -EACCES};
+    /* A function's own entry also holds the limits on what comes in. */
+    const struct app_function *spec = callee->program.spec;
+    return (struct sure_policy){spec->timeout, spec->max_body, allowed ? 0 : -EACCES};
+}
+
+bool policy_explain_denial(struct function *caller, uint32_t target)
+{
+    if (policy_for(caller, target).refusal != -EACCES)
+        return false;
+    char *line = host_format(
+        "its call to %s was refused: %s\n", app_target_name(caller->program.app, target),
+        lists(caller->program.spec, target) ? "that does not list it in `accepts`"
+                                            : "that is not in its `calls`");
+    log_write(&caller->log, line, strlen(line));
+    free(line);
+    return true;
+}

@@ -1,0 +1,258 @@
+/*
+ * Calls between domains. A caller's link ends at the gateway, which copies each request into the
+ * callee's pool and each reply back. The agent has checked policy before it made the link.
+ */
+#include "domain.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Past either, further requests wait in the caller's ring. */
+#define MAX_RELAYS 1024
+#define MAX_BYTES (CONFIG_SURE_BUFFER_QUOTA_MIB * SURE_MIB)
+/* A large body is copied over many turns of the event loop, so that it holds nobody up. */
+#define COPY_PER_TURN (256 * SURE_KIB)
+
+struct relay {
+    struct exchange exchange; /* its head and body are the request's, and later the reply's */
+    struct bridge *bridge;
+    uint64_t call;
+    size_t request_size;
+    struct body source; /* what is still to be copied into the exchange's body */
+    int status;         /* 0 until there is a reply */
+    TAILQ_ENTRY(relay) entry;
+};
+
+TAILQ_HEAD(relay_list, relay);
+
+struct bridge {
+    struct sure_link link;
+    struct domain *domain; /* the caller's */
+    struct service *service;
+    struct relay_list exchanging; /* with the callee */
+    struct relay_list moving;     /* being copied, or waiting for room in the ring */
+    size_t relay_count, bytes;
+    enum { OPEN, BROKEN, REPORTED, DOWN } state;
+    TAILQ_ENTRY(bridge) entry;
+};
+
+static void empty(struct relay *relay)
+{
+    free((char *)relay->exchange.head);
+    relay->exchange.head = NULL;
+    relay->exchange.head_size = 0;
+    body_free(&relay->exchange.body);
+    body_free(&relay->source);
+}
+
+static void destroy(struct relay *relay, struct relay_list *list)
+{
+    TAILQ_REMOVE(list, relay, entry);
+    relay->bridge->relay_count--;
+    relay->bridge->bytes -= relay->request_size;
+    empty(relay);
+    free(relay);
+}
+
+static void fail(struct relay *relay, int error)
+{
+    empty(relay);
+    relay->status = error;
+}
+
+static bool copy_of(const char *bytes, size_t size, char **copy)
+{
+    *copy = size ? malloc(size) : NULL;
+    if (*copy)
+        memcpy(*copy, bytes, size);
+    return *copy || !size;
+}
+
+/* Copies a head and a small body now, or makes room in `pool` for the relay's `source`. */
+static void load(struct relay *relay, const char *head, size_t head_size, const char *data,
+                 size_t size, struct sure_pool *pool, enum pool_reach reach)
+{
+    struct exchange *exchange = &relay->exchange;
+    struct body *body = &exchange->body;
+    char *head_copy;
+    bool ok = copy_of(head, head_size, &head_copy);
+    exchange->head = head_copy;
+    exchange->head_size = head_size;
+    if (relay->source.pool) {
+        ok = ok && !body_move_to_pool(body, pool, size, reach);
+    } else {
+        ok = ok && copy_of(data, size, &body->data);
+        body->size = body->capacity = size;
+    }
+    if (!ok)
+        fail(relay, -EBUSY);
+}
+
+static void on_reply(struct exchange *exchange, struct reply *reply)
+{
+    struct relay *relay = (struct relay *)exchange;
+    struct bridge *bridge = relay->bridge;
+    empty(relay);
+    relay->status = reply->status;
+    relay->source = reply->pages;
+    reply->pages = (struct body){0};
+    load(relay, reply->head, reply->head_size, reply->data, reply->size, &bridge->domain->port.pool,
+         POOL_WHOLE);
+    TAILQ_REMOVE(&bridge->exchanging, relay, entry);
+    TAILQ_INSERT_TAIL(&bridge->moving, relay, entry);
+    domain_activate(bridge->domain);
+}
+
+static bool take_request(struct bridge *bridge)
+{
+    struct sure_message request;
+    int found = link_peek(&bridge->link, &request);
+    struct relay *relay = found > 0 ? malloc(sizeof *relay) : NULL;
+    if (found && !relay)
+        bridge->state = BROKEN;
+    if (!relay)
+        return false;
+
+    struct service *service = bridge->service;
+    *relay = (struct relay){
+        .exchange = {.service = service, .done = on_reply},
+        .bridge = bridge,
+        .call = request.call,
+        .request_size = request.body_size,
+    };
+    relay->exchange.deadline = request.deadline;
+    relay->exchange.hops = request.hops;
+    if (!link_take(&bridge->link, &request))
+        relay->status = -ECONNRESET;
+    else
+        relay->source = body_in_pool(&bridge->domain->port.pool, request.buffer, request.body_size);
+    if (request.body_size > service->max_body)
+        fail(relay, -EMSGSIZE);
+    if (!relay->status)
+        load(relay, request.head, request.head_size, request.body, request.body_size,
+             &service->domain->port.pool, POOL_SPARE_RESERVE);
+    link_consume(&bridge->link);
+
+    bridge->relay_count++;
+    bridge->bytes += relay->request_size;
+    TAILQ_INSERT_TAIL(&bridge->moving, relay, entry);
+    return true;
+}
+
+/* Returns whether the body is whole. */
+static bool copy_some(struct relay *relay, size_t *allowance)
+{
+    struct body *from = &relay->source, *to = &relay->exchange.body;
+    if (!from->pool)
+        return true;
+    size_t size = sure_min(from->size - to->size, *allowance);
+    memcpy(to->data + to->size, from->data + to->size, size);
+    to->size += size;
+    *allowance -= size;
+    if (to->size < from->size)
+        return false;
+    body_free(from);
+    return true;
+}
+
+static bool send_reply(struct relay *relay, uint64_t now)
+{
+    struct sure_message reply = exchange_message(&relay->exchange, now);
+    reply.call = relay->call;
+    reply.status = relay->status;
+    if (!link_send(&relay->bridge->link, &reply))
+        return false;
+    if (relay->exchange.body.pool)
+        relay->exchange.body = (struct body){0};
+    return true;
+}
+
+static void move_relays(struct bridge *bridge, uint64_t now)
+{
+    size_t allowance = COPY_PER_TURN, replied = 0;
+    for (struct relay *relay = TAILQ_FIRST(&bridge->moving), *next; relay; relay = next) {
+        next = TAILQ_NEXT(relay, entry);
+        if (!copy_some(relay, &allowance))
+            continue;
+        if (!relay->status) {
+            TAILQ_REMOVE(&bridge->moving, relay, entry);
+            TAILQ_INSERT_TAIL(&bridge->exchanging, relay, entry);
+            exchange_continue(&relay->exchange, now);
+        } else if (send_reply(relay, now)) {
+            destroy(relay, &bridge->moving);
+            replied++;
+        }
+    }
+    /* There may be more to copy, or room for requests that had to wait. */
+    if (!allowance || replied)
+        domain_activate(bridge->domain);
+}
+
+static void drop_relays(struct bridge *bridge)
+{
+    for (struct relay *relay; (relay = TAILQ_FIRST(&bridge->exchanging));) {
+        exchange_abandon(&relay->exchange);
+        destroy(relay, &bridge->exchanging);
+    }
+    while (!TAILQ_EMPTY(&bridge->moving))
+        destroy(TAILQ_FIRST(&bridge->moving), &bridge->moving);
+}
+
+/* Returns false if the agent has yet to be told something. */
+static bool pump(struct bridge *bridge, uint64_t now)
+{
+    struct domain *domain = bridge->domain;
+    struct sure_control link = {.cell = bridge->link.cell};
+    if (bridge->state == DOWN) {
+        drop_relays(bridge);
+        link_close(&bridge->link);
+        if (!domain_tell_agent(domain, SURE_CONTROL_CLOSED, &link))
+            return false;
+        TAILQ_REMOVE(&domain->bridges, bridge, entry);
+        close(bridge->link.doorbell);
+        free(bridge);
+        return true;
+    }
+
+    while (bridge->state == OPEN && bridge->relay_count < MAX_RELAYS && bridge->bytes < MAX_BYTES &&
+           take_request(bridge))
+        continue;
+    move_relays(bridge, now);
+    if (bridge->state == BROKEN && domain_tell_agent(domain, SURE_CONTROL_BROKEN, &link))
+        bridge->state = REPORTED;
+    return bridge->state != BROKEN;
+}
+
+bool bridges_pump(struct domain *domain, uint64_t now)
+{
+    bool settled = true;
+    for (struct bridge *bridge = TAILQ_FIRST(&domain->bridges), *next; bridge; bridge = next) {
+        next = TAILQ_NEXT(bridge, entry);
+        settled &= pump(bridge, now);
+    }
+    return settled;
+}
+
+int bridge_up(struct domain *domain, struct service *service, const struct sure_control *up,
+              int doorbell)
+{
+    struct bridge *bridge = malloc(sizeof *bridge);
+    if (!bridge)
+        return -ENOMEM;
+    *bridge = (struct bridge){.domain = domain, .service = service};
+    link_open(&bridge->link, &domain->port, up, LINK_CALLEE);
+    bridge->link.doorbell = doorbell;
+    TAILQ_INIT(&bridge->exchanging);
+    TAILQ_INIT(&bridge->moving);
+    TAILQ_INSERT_TAIL(&domain->bridges, bridge, entry);
+    return 0;
+}
+
+void bridge_down(struct domain *domain, uint32_t cell)
+{
+    struct bridge *bridge;
+    TAILQ_FOREACH (bridge, &domain->bridges, entry)
+        if (bridge->link.cell == cell)
+            bridge->state = DOWN;
+}
