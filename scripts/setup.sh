@@ -70,6 +70,9 @@ need_test() {
     need_qemu
     need_libvirt
     need kmod /sbin/depmod
+    need clang /usr/bin/clang
+    need libclang-rt-dev '/usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-x86_64.a'
+    need spin /usr/bin/spin
     need libcmocka-dev /usr/include/cmocka.h
     need curl /usr/bin/curl
     need python3-venv '/usr/lib/python3.*/ensurepip/__init__.py'

@@ -5,6 +5,7 @@ test:
 	@$(MAKE) all
 	@$(MAKE) lint
 	@$(MAKE) unit
+	@$(MAKE) model
 	@$(MAKE) e2e
 	@$(MAKE) lane
 
@@ -27,6 +28,13 @@ $(O)/unit/%: $(O)/obj/unit/tests/unit/%.c.o $(O)/obj/unit.a
 
 unit: $(UNIT_TESTS)
 	@for test in $^; do $$test || exit; done
+
+# Each Promela model, searched in full by spin.
+.PHONY: model
+model: $(patsubst tests/model/%.pml,model-%,$(wildcard tests/model/*.pml))
+
+model-%: tests/model/%.pml
+	@tests/model/check.sh $< $(O)/model/$*
 
 # The second build never copies a body.
 e2e: programs
