@@ -127,13 +127,12 @@ static void expire_calls(struct sure_caller *caller, uint64_t now)
 static void close_outbound(struct sure_caller *caller, struct sure_outbound *outbound)
 {
     struct sure_link *link = &outbound->link;
-    struct sure_pool *pool = &caller->port->pool;
     uint64_t consumed = ring_consumed(&link->out);
     for (struct sure_call *call = caller->calls; call < caller->calls + caller->used; call++) {
         if (!call->id || call->outbound != outbound)
             continue;
         bool unseen = !outbound->broken && call->ring_end > consumed &&
-                      pool_take(pool, call->buffer, pool->self, link->cell);
+                      link_withdraw(link, call->buffer, call->ring_end);
         end_call(caller, call, unseen ? -ERESTART : -ECONNRESET);
     }
     outbound->unanswered = 0;

@@ -32,6 +32,11 @@ static void note_unflushed(struct sure_link *link)
     link->port->unflushed = link;
 }
 
+static uint32_t offer_name(const struct sure_link *link, uint64_t frame_end)
+{
+    return pool_offer_name(link->cell, frame_end / RING_ALIGN);
+}
+
 bool link_send(struct sure_link *link, const struct sure_message *message)
 {
     struct pool_span buffer = message->buffer;
@@ -48,7 +53,7 @@ bool link_send(struct sure_link *link, const struct sure_message *message)
         pool_release(&link->port->pool,
                      (struct pool_span){buffer.first + needed, buffer.count - needed});
         buffer.count = needed;
-        pool_offer(&link->port->pool, buffer, link->cell);
+        pool_offer(&link->port->pool, buffer, offer_name(link, link->out.position));
     }
     struct sure_record *record = (struct sure_record *)frame;
     record->status = (int16_t)message->status;
@@ -110,8 +115,14 @@ int link_peek(struct sure_link *link, struct sure_message *message)
 
 bool link_take(struct sure_link *link, const struct sure_message *message)
 {
-    return !message->buffer.count ||
-           pool_take(&link->port->pool, message->buffer, link->peer, link->cell);
+    return !message->buffer.count || pool_take(&link->port->pool, message->buffer, link->peer,
+                                               offer_name(link, link->in.position + link->peeked));
+}
+
+bool link_withdraw(struct sure_link *link, struct pool_span buffer, uint64_t frame_end)
+{
+    struct sure_pool *pool = &link->port->pool;
+    return pool_take(pool, buffer, pool->self, offer_name(link, frame_end));
 }
 
 void link_consume(struct sure_link *link)

@@ -71,6 +71,8 @@ bool link_tell(struct sure_link *link, enum sure_control_kind kind, const void *
 int link_peek(struct sure_link *link, struct sure_message *message);
 /* Takes the buffer of the peeked message. False if its sender has died meanwhile. */
 bool link_take(struct sure_link *link, const struct sure_message *message);
+/* Takes back the buffer of a sent message, whose receiver has died. False if that took it. */
+bool link_withdraw(struct sure_link *link, struct pool_span buffer, uint64_t frame_end);
 void link_consume(struct sure_link *link);
 /* Consumes a message that nobody wants, and frees its buffer. */
 void link_discard(struct sure_link *link, const struct sure_message *message);

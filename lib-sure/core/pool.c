@@ -13,9 +13,9 @@ static _Atomic uint64_t *words(const struct sure_pool *pool)
     return (_Atomic uint64_t *)sure_cell_at(pool->base, SURE_AGENT_SEAT)->rings;
 }
 
-static uint64_t word(uint32_t owner, uint32_t cell)
+static uint64_t word(uint32_t owner, uint32_t offer)
 {
-    return (uint64_t)owner << 32 | cell;
+    return (uint64_t)owner << 32 | offer;
 }
 
 static uint32_t owner_of(uint64_t value)
@@ -88,14 +88,14 @@ void pool_release(struct sure_pool *pool, struct pool_span span)
     change_span(pool, span, word(pool->self, 0), FREED);
 }
 
-void pool_offer(struct sure_pool *pool, struct pool_span span, uint32_t cell)
+void pool_offer(struct sure_pool *pool, struct pool_span span, uint32_t name)
 {
-    change_span(pool, span, word(pool->self, 0), word(pool->self, cell));
+    change_span(pool, span, word(pool->self, 0), word(pool->self, name));
 }
 
-bool pool_take(struct sure_pool *pool, struct pool_span span, uint32_t owner, uint32_t cell)
+bool pool_take(struct sure_pool *pool, struct pool_span span, uint32_t owner, uint32_t name)
 {
-    uint32_t taken = change_span(pool, span, word(owner, cell), word(pool->self, 0));
+    uint32_t taken = change_span(pool, span, word(owner, name), word(pool->self, 0));
     if (taken < span.count)
         pool_release(pool, (struct pool_span){span.first, taken});
     return taken == span.count;
@@ -120,7 +120,7 @@ static void sweep(struct sure_pool *pool, uint64_t wanted, uint64_t mask)
 
 void pool_sweep_offers(struct sure_pool *pool, uint32_t cell)
 {
-    sweep(pool, word(pool->self, cell), UINT64_MAX);
+    sweep(pool, word(pool->self, cell), word(UINT32_MAX, pool_offer_name(UINT16_MAX, 0)));
 }
 
 void pool_sweep_owner(struct sure_pool *pool, uint32_t owner)

@@ -2,7 +2,8 @@
  * Who owns each 2 MiB step of a pool. A step has one atomic word: its owner, and the link on which
  * it is on offer. Every change is one compare-and-swap of one word, and there is no free list, so a
  * member may die at any instruction. What it owned, the agent sweeps up; what it was offered, the
- * sender does. An offer is withdrawn only once its receiver is dead, so no word needs a generation.
+ * sender does. An offer is withdrawn only once its receiver is dead, but by then its steps may be
+ * on offer again, so the word also says with which message.
  */
 #pragma once
 
@@ -45,9 +46,16 @@ bool pool_extend(struct sure_pool *pool, struct pool_span *span, size_t size,
                  enum pool_reach reach);
 void pool_release(struct sure_pool *pool, struct pool_span span);
 
-void pool_offer(struct sure_pool *pool, struct pool_span span, uint32_t cell);
-/* Takes what `owner` offered on `cell`: all of it, or none. The owner itself can withdraw so. */
-bool pool_take(struct sure_pool *pool, struct pool_span span, uint32_t owner, uint32_t cell);
+/* An offer's name. `message` differs between any two that are in the link's ring at once. */
+static inline uint32_t pool_offer_name(uint16_t cell, uint16_t message)
+{
+    return (uint32_t)message << 16 | cell;
+}
+_Static_assert(SURE_CELLS <= UINT16_MAX, "an offer's name holds its cell");
+
+void pool_offer(struct sure_pool *pool, struct pool_span span, uint32_t name);
+/* Takes what `owner` offered as `name`: all of it, or none. The owner itself can withdraw so. */
+bool pool_take(struct sure_pool *pool, struct pool_span span, uint32_t owner, uint32_t name);
 
 uint32_t pool_count_offers(const struct sure_pool *pool);
 /* Frees this member's offers on a link whose peer has died. */

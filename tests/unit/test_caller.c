@@ -307,6 +307,23 @@ static void a_request_whose_buffer_died_with_the_callee_fails(void **state)
     assert_pool_is_free();
 }
 
+static void a_request_never_goes_again_with_a_later_ones_body(void **state)
+{
+    (void)state;
+    enum { LOST, LATER, COUNT };
+    struct pool_span buffer = start_call(LOST, DEADLINE, 1)->buffer;
+    struct sure_message request, replies[COUNT];
+    assert_true(link_peek(&callee, &request) == 1 && link_take(&callee, &request));
+    /* The agent has swept, but its word has yet to reach the caller. */
+    pool_sweep_owner(&self.port.pool, peer.port.pool.self);
+    assert_int_equal(start_call(LATER, DEADLINE, 1)->buffer.first, buffer.first);
+    callee_dies();
+
+    collect(replies, COUNT);
+    assert_int_equal(replies[LOST].status, -ECONNRESET);
+    assert_int_equal(replies[LATER].status, -ERESTART);
+}
+
 static void a_death_spares_the_calls_on_the_next_link(void **state)
 {
     (void)state;
@@ -455,6 +472,7 @@ int main(void)
         caller_test(a_call_can_be_abandoned_while_its_outcome_waits),
         caller_test(only_unseen_requests_go_again_after_a_death),
         caller_test(a_request_whose_buffer_died_with_the_callee_fails),
+        caller_test(a_request_never_goes_again_with_a_later_ones_body),
         caller_test(a_death_spares_the_calls_on_the_next_link),
         caller_test(a_link_is_kept_until_the_agent_has_heard_of_its_end),
         caller_test(the_first_call_asks_for_a_link_once),

@@ -159,7 +159,7 @@ static void nothing_overtakes_a_message_that_waits_for_room(void **state)
     struct sure_message small = {.buffer = claim_steps(pool, 2), .body_size = 1};
     assert_false(link_send(&caller.link, &small));
     assert_int_equal(steps_owned_by(pool->self), 2);
-    assert_false(pool_take(pool, (struct pool_span){0, 1}, pool->self, LINK_CELL));
+    assert_int_equal(pool_count_offers(pool), 0);
     flush(&caller);
     assert_true(link_send(&caller.link, &small));
 }
