@@ -162,6 +162,9 @@ void runtime_gate(uint64_t address)
             if (runtime.serving && !batch.hold_requests)
                 callee_collect(&crossing.events);
             crossing.wake_at = sure_min(crossing.wake_at, calls_next_deadline());
+            /* A message sent just now may have withdrawn a wish for room, so no sleep yet. */
+            if (runtime.port.unflushed)
+                idle_end();
             port_flush(&runtime.port); /* from here on, the function has seen its new requests */
         }
         if (crossing.answered || crossing.events.room < batch.event_room ||
