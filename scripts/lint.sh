@@ -38,6 +38,8 @@ tidy_jobs() {
         part=$(part_of "$file")
         # These functions crash on purpose.
         [[ $file != tests/e2e/apps/* ]] || printf '%s ' '--checks=-clang-analyzer-*'
+        # An array of a struct would have the analyzer reorder its fields.
+        [[ $file != tests/fuzz/* ]] || printf '%s ' '--checks=-clang-analyzer-optin.performance.Padding'
         echo "$file -- ${flags[$part]:=$(flags_of "$part")} -w -U_FORTIFY_SOURCE"
     done
 }

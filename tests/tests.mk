@@ -6,6 +6,7 @@ test:
 	@$(MAKE) lint
 	@$(MAKE) unit
 	@$(MAKE) model
+	@$(MAKE) fuzz
 	@$(MAKE) e2e
 	@$(MAKE) lane
 
@@ -28,6 +29,8 @@ $(O)/unit/%: $(O)/obj/unit/tests/unit/%.c.o $(O)/obj/unit.a
 
 unit: $(UNIT_TESTS)
 	@for test in $^; do $$test || exit; done
+
+include tests/fuzz/fuzz.mk
 
 # Each Promela model, searched in full by spin.
 .PHONY: model
