@@ -111,6 +111,11 @@ def test_what_is_printed_stays_text_in_the_log(node):
     assert "api/api: é\tone\napi/api: \\u001b[2J\\u0000two\napi/api: sure: forged\n" in node.log
 
 
+def test_dprintf_reaches_the_log(node):
+    node.request("/dprint")
+    wait_for_log(node, "api/api: unbuffered /dprint\n")
+
+
 def test_a_flood_of_output_is_cut_down(any_setup):
     with any_setup.start(APPS / "api") as node:
         began = time.monotonic()

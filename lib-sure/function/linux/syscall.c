@@ -116,9 +116,10 @@ __attribute__((used)) long linux_syscall(long number, const long argument[6])
         return write_vector(a, (const struct iovec *)b, c);
     case SYS_read:
         return a == STDIN_FILENO ? 0 : -EBADF;
+    case SYS_lseek: /* after any other error, dprintf prints nothing */
+        return (unsigned)a <= STDERR_FILENO ? -ESPIPE : -EBADF;
     case SYS_fstat:
     case SYS_ioctl:
-    case SYS_lseek:
     case SYS_close:
         return -EBADF;
     case SYS_open:

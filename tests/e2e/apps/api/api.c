@@ -146,6 +146,12 @@ static sure_msg *print(sure_msg *request)
     return sure_alloc(0);
 }
 
+static sure_msg *dprint(sure_msg *request)
+{
+    dprintf(STDOUT_FILENO, "unbuffered %s\n", sure_path(request));
+    return sure_alloc(0);
+}
+
 static sure_msg *missing(sure_msg *request)
 {
     return error_name(socket(AF_INET, SOCK_STREAM, 0) < 0 ? -errno : 0);
@@ -167,4 +173,4 @@ static sure_msg *block(sure_msg *request)
 
 ACTIONS(ACTION(echo), ACTION(init), ACTION(query), ACTION(env), ACTION(headers), ACTION(refusals),
         ACTION(format), ACTION(zeros), ACTION(hoard), ACTION(exhaust), ACTION(memory), ACTION(libc),
-        ACTION(print), ACTION(missing), ACTION(nap), ACTION(block))
+        ACTION(print), ACTION(dprint), ACTION(missing), ACTION(nap), ACTION(block))
