@@ -63,11 +63,23 @@ static void ring_doorbell(struct sure_link *link)
     eventfd_write(domain_of(&link->port->pool)->cells[link->peer_seat].doorbell, 1);
 }
 
+/* Seats go where seats were, so there are only as many doorbells as there were seats at once. */
+static uint32_t find_cell(const struct domain *domain, bool is_seat)
+{
+    uint32_t last_resort = SURE_CELLS;
+    for (uint32_t index = 0; index < domain->cells_used; index++) {
+        if (domain->cells[index].use != CELL_FREE)
+            continue;
+        if ((domain->cells[index].doorbell != 0) == is_seat)
+            return index;
+        last_resort = index;
+    }
+    return domain->cells_used < SURE_CELLS ? domain->cells_used : last_resort;
+}
+
 static int take_cell(struct domain *domain, bool is_seat)
 {
-    uint32_t index = 0;
-    while (index < domain->cells_used && domain->cells[index].use != CELL_FREE)
-        index++;
+    uint32_t index = find_cell(domain, is_seat);
     if (index == SURE_CELLS)
         return -EBUSY;
 
