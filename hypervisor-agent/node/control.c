@@ -69,13 +69,31 @@ static json_t *list_instances(void)
     return rows;
 }
 
+static json_t *list_domains(void)
+{
+    json_t *rows = json_array();
+    for (struct domain *d = agent->domains; d < agent->domains + agent->domain_count; d++) {
+        int cells = 0;
+        for (uint32_t index = 0; index < d->cells_used; index++)
+            cells += d->cells[index].use != CELL_FREE;
+        json_array_append_new(rows, json_pack("{ss si}", "domain", d->name, "cells", cells));
+    }
+    return rows;
+}
+
+static json_t *obey(const char *command)
+{
+    if (command && !strcmp(command, "ps"))
+        return json_pack("{so}", "result", list_instances());
+    if (command && !strcmp(command, "domains"))
+        return json_pack("{so}", "result", list_domains());
+    return json_pack("{ss}", "error", "the node does not know this command");
+}
+
 static char *answer(const char *text, size_t size)
 {
     json_t *request = json_loadb(text, size, 0, NULL);
-    const char *command = json_string_value(json_object_get(request, "command"));
-    json_t *reply = command && !strcmp(command, "ps")
-                        ? json_pack("{so}", "result", list_instances())
-                        : json_pack("{ss}", "error", "the node does not know this command");
+    json_t *reply = obey(json_string_value(json_object_get(request, "command")));
     char *encoded = json_dumps(reply, JSON_COMPACT);
     json_decref(reply);
     json_decref(request);
