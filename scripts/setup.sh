@@ -34,6 +34,8 @@ need_build() {
     need libjansson-dev /usr/include/jansson.h
     need libcurl4-openssl-dev '/usr/include/*/curl/curl.h' # any TLS flavour will do
     need libev-dev /usr/include/ev.h
+    need libseccomp-dev /usr/include/seccomp.h
+    need bubblewrap /usr/bin/bwrap
 }
 
 need_qemu() {

@@ -4,6 +4,7 @@
 #include "app/files.h"
 #include "app/jobs.h"
 #include "app/text.h"
+#include "app/words.h"
 #include "host/host.h"
 
 #include <errno.h>
@@ -12,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 static char *image_path(const char *folder, const struct app_function *function)
 {
@@ -19,17 +21,18 @@ static char *image_path(const char *folder, const struct app_function *function)
 }
 
 /* Frees the jobs. */
-static bool run_jobs(const struct app *app, struct job *jobs, size_t count, const char *scratch)
+static bool run_jobs(const struct app *app, struct job *jobs, size_t count,
+                     const struct sandbox *sandbox)
 {
-    bool ok = jobs_run(jobs, count, app->folder, scratch);
+    bool ok = jobs_run(jobs, count, sandbox);
     const char *blamed = NULL;
     for (struct job *job = jobs; job < jobs + count; job++) {
-        if (job->failed && job->name != blamed) {
+        if (job->failed && !job->blameless && job->name != blamed) {
             blamed = job->name;
             text_complain("%s/%s did not build; fix the errors above, whose paths start from %s",
                           app->name, blamed, app->folder);
         }
-        compiler_free_job(job);
+        words_free(job->argv);
     }
     free(jobs);
     return ok;
@@ -44,7 +47,7 @@ static bool compile_all(const struct app *app, struct compiler_options options)
     for (size_t i = 0; i < app->function_count; i++)
         for (size_t source = 0; source < app->functions[i].source_count; source++)
             *next++ = compiler_compile(&app->functions[i], source, options);
-    return run_jobs(app, jobs, count, options.scratch);
+    return run_jobs(app, jobs, count, options.sandbox);
 }
 
 static bool link_all(const struct app *app, struct compiler_options options)
@@ -52,12 +55,24 @@ static bool link_all(const struct app *app, struct compiler_options options)
     struct job *jobs = host_calloc(app->function_count, sizeof *jobs);
     size_t count = 0;
     for (size_t i = 0; i < app->function_count; i++) {
-        char *image = image_path(options.scratch, &app->functions[i]);
+        char *image = image_path(options.sandbox->scratch, &app->functions[i]);
         if (app->functions[i].source_count)
             jobs[count++] = compiler_link(&app->functions[i], options, image);
         free(image);
     }
-    return run_jobs(app, jobs, count, options.scratch);
+    return run_jobs(app, jobs, count, options.sandbox);
+}
+
+/* The node would follow a symlink with its own rights, and wait for ever at a FIFO. */
+static bool check_output(const struct app *app, const struct app_function *function,
+                         const char *scratch)
+{
+    struct stat status;
+    char *path = image_path(scratch, function);
+    bool plain = !lstat(path, &status) && (status.st_mode & ~ACCESSPERMS) == S_IFREG;
+    free(path);
+    return plain || text_complain("%s/%s did not build: what the linker left is not a plain file",
+                                  app->name, function->name);
 }
 
 char *build_sanitized_path(const struct app_function *function)
@@ -68,7 +83,7 @@ char *build_sanitized_path(const struct app_function *function)
 static bool move_image(struct app_function *function, struct compiler_options options,
                        const char *folder)
 {
-    char *fresh = image_path(options.scratch, function);
+    char *fresh = image_path(options.sandbox->scratch, function);
     if (!options.sanitize)
         function->image = image_path(folder, function);
     char *path =
@@ -88,13 +103,17 @@ static bool fail_folder(const char *folder, int error)
 }
 
 /* The scratch folder is beside the images, because a rename cannot cross file systems. */
-static bool build_through_scratch(struct app *app, const char *folder, bool sanitize)
+static bool build_through_scratch(struct app *app, const char *folder, const char *state,
+                                  bool sanitize)
 {
     char *scratch = host_format("%s/.build-XXXXXX", folder);
     bool ok = mkdtemp(scratch) || fail_folder(folder, errno);
     if (ok) {
-        struct compiler_options options = {scratch, sanitize};
+        struct compiler_options options = {&(struct sandbox){app->folder, scratch, state},
+                                           sanitize};
         ok = compile_all(app, options) && link_all(app, options);
+        for (size_t i = 0; ok && i < app->function_count; i++)
+            ok = !app->functions[i].source_count || check_output(app, &app->functions[i], scratch);
         for (size_t i = 0; ok && i < app->function_count; i++)
             ok = !app->functions[i].source_count || move_image(&app->functions[i], options, folder);
         files_remove_folder(scratch);
@@ -103,7 +122,24 @@ static bool build_through_scratch(struct app *app, const char *folder, bool sani
     return ok;
 }
 
-static bool build(struct app *app, const char *folder, bool sanitize)
+/* The sandbox hides a state folder in the app's folder, but the node itself reads a `binary`. */
+static bool keeps_out_of_state(const struct app *app, const char *state)
+{
+    if (!state || !files_is_inside(app->folder, state))
+        return true;
+    if (!strcmp(app->folder, state))
+        return text_complain("%s is both the app's folder and the state folder; choose another "
+                             "with --state DIR",
+                             state);
+    char image[PATH_MAX];
+    for (struct app_function *f = app->functions; f < app->functions + app->function_count; f++)
+        if (!f->source_count && realpath(f->image, image) && files_is_inside(state, image))
+            return text_complain("the image of %s/%s lies in the state folder; copy it out",
+                                 app->name, f->name);
+    return true;
+}
+
+static bool build(struct app *app, const char *folder, const char *state_path, bool sanitize)
 {
     int error = files_make_folder(folder, 0777);
     if (error)
@@ -111,20 +147,24 @@ static bool build(struct app *app, const char *folder, bool sanitize)
     char absolute[PATH_MAX]; /* the compiler runs elsewhere */
     if (!realpath(folder, absolute))
         return fail_folder(folder, errno);
+    char resolved[PATH_MAX];
+    const char *state = state_path ? realpath(state_path, resolved) : NULL;
+    if (!keeps_out_of_state(app, state))
+        return false;
 
     sigset_t before;
     jobs_hold_signals(&before);
-    bool ok = build_through_scratch(app, absolute, sanitize);
+    bool ok = build_through_scratch(app, absolute, state, sanitize);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return ok;
 }
 
-bool build_app(struct app *app, const char *folder)
+bool build_app(struct app *app, const char *folder, const char *state)
 {
-    return build(app, folder, false);
+    return build(app, folder, state, false);
 }
 
-bool build_sanitized(struct app *app)
+bool build_sanitized(struct app *app, const char *state)
 {
     char *image = NULL;
     for (struct app_function *f = app->functions; f < app->functions + app->function_count; f++) {
@@ -134,7 +174,7 @@ bool build_sanitized(struct app *app)
         else if (!image)
             image = host_format("%s", f->image);
     }
-    bool ok = !image || build(app, dirname(image), true);
+    bool ok = !image || build(app, dirname(image), state, true);
     free(image);
     return ok;
 }

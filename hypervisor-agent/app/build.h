@@ -8,10 +8,11 @@
 /*
  * Writes FOLDER/FUNCTION.img and sets `image`, for all the functions or, if one does not compile,
  * for none. Creates the folder. Says why on standard error, after what the compiler said.
+ * The compiler cannot see the `state` folder, which may be NULL or not exist.
  */
-bool build_app(struct app *app, const char *folder);
+bool build_app(struct app *app, const char *folder, const char *state);
 
 /* After build_app, builds each function with sources again, with sanitizers, beside its image. */
-bool build_sanitized(struct app *app);
+bool build_sanitized(struct app *app, const char *state);
 /* Where that puts the function's program. The caller frees it. */
 char *build_sanitized_path(const struct app_function *function);

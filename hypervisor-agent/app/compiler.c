@@ -1,5 +1,6 @@
 #include "app/compiler.h"
 
+#include "app/words.h"
 #include "host/host.h"
 
 #include <stdlib.h>
@@ -16,15 +17,6 @@ static struct job empty_job(const struct app_function *function)
         .argv = host_calloc(MAX_FIXED_WORDS + function->source_count, sizeof(char *)),
         .package = "gcc libc6-dev",
     };
-}
-
-#define APPEND(end, ...) append(end, (const char *[]){__VA_ARGS__, NULL})
-
-static char **append(char **end, const char *const *words)
-{
-    for (; *words; words++)
-        *end++ = host_format("%s", *words);
-    return end;
 }
 
 static char *object_path(const struct app_function *function, size_t index, const char *scratch)
@@ -47,7 +39,7 @@ struct job compiler_compile(const struct app_function *function, size_t index,
     end = APPEND(end, "-I");
     *end++ = host_support_file("include");
     end = APPEND(end, "-o");
-    *end++ = object_path(function, index, options.scratch);
+    *end++ = object_path(function, index, options.sandbox->scratch);
     /*
      * gcc has no "--", and takes these for an option or a file of options. It would also hand a
      * bare @name.c on to cc1 if it compiled and linked in one run.
@@ -63,16 +55,9 @@ struct job compiler_link(const struct app_function *function, struct compiler_op
     char **end = APPEND(job.argv, "gcc", options.sanitize ? SANITIZE : "-static", "-no-pie",
                         "-Wl,-z,noexecstack", "-o", image);
     for (size_t i = 0; i < function->source_count; i++)
-        *end++ = object_path(function, i, options.scratch);
+        *end++ = object_path(function, i, options.sandbox->scratch);
     end = APPEND(end, "-Wl,--whole-archive");
     *end++ = host_support_file("libsure.a");
     APPEND(end, "-Wl,--no-whole-archive", "-lm");
     return job;
-}
-
-void compiler_free_job(struct job *job)
-{
-    for (char **word = job->argv; *word; word++)
-        free(*word);
-    free(job->argv);
 }

@@ -5,8 +5,8 @@
 #include "app/jobs.h"
 
 struct compiler_options {
-    const char *scratch; /* the folder for objects */
-    bool sanitize;       /* makes a dynamic program with ASan and UBSan, which is no image */
+    const struct sandbox *sandbox; /* objects go into its scratch folder */
+    bool sanitize; /* makes a dynamic program with ASan and UBSan, which is no image */
 };
 
 /* Leaves the object of the function's source number `index` in the scratch folder. */
@@ -16,5 +16,3 @@ struct job compiler_compile(const struct app_function *function, size_t index,
 /* Links all the function's objects. */
 struct job compiler_link(const struct app_function *function, struct compiler_options options,
                          const char *image);
-
-void compiler_free_job(struct job *job);

@@ -3,6 +3,7 @@
 #include "host/host.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,6 +31,12 @@ int files_read(int fd, size_t limit, char **data, size_t *size)
     return 0;
 }
 
+int files_seal(int memfd)
+{
+    int seals = F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
+    return fcntl(memfd, F_ADD_SEALS, seals) ? -errno : 0;
+}
+
 int files_make_folder(const char *path, mode_t mode)
 {
     int error;
@@ -53,4 +60,10 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 int files_remove_folder(const char *path)
 {
     return nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) ? -errno : 0;
+}
+
+bool files_is_inside(const char *folder, const char *path)
+{
+    size_t length = strcmp(folder, "/") ? strlen(folder) : 0;
+    return !strncmp(folder, path, length) && (path[length] == '/' || !path[length]);
 }

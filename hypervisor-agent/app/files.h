@@ -1,14 +1,21 @@
-/* Whole files and folders. Each returns 0 or -errno. */
+/* Whole files and folders. An int is 0 or -errno. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 
 /* Reads to the end; -EFBIG past `limit` bytes. On success the caller frees *data. */
 int files_read(int fd, size_t limit, char **data, size_t *size);
 
+/* Makes a memfd read-only for good, whoever holds it. */
+int files_seal(int memfd);
+
 /* Like `mkdir -p`, but the parents that it creates get `mode` too. */
 int files_make_folder(const char *path, mode_t mode);
 
 /* Like `rm -r`. */
 int files_remove_folder(const char *path);
+
+/* Whether a path is the folder or lies in it. Both are as realpath gives them. */
+bool files_is_inside(const char *folder, const char *path);

@@ -1,5 +1,6 @@
 /* The keys of one function in a manifest. */
 #include "abi/bounds.h"
+#include "app/files.h"
 #include "app/policy_keys.h"
 #include "app/quantity.h"
 #include "app/schema.h"
@@ -12,12 +13,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-static bool is_inside(const char *folder, const char *path)
-{
-    size_t length = strcmp(folder, "/") ? strlen(folder) : 0;
-    return !strncmp(folder, path, length) && (path[length] == '/' || !path[length]);
-}
 
 /* Every path in a manifest goes through here. */
 static bool check_path(struct reader *reader, const yaml_node_t *node, struct stat *status)
@@ -35,7 +30,7 @@ static bool check_path(struct reader *reader, const yaml_node_t *node, struct st
         return document_fail(&reader->document, node,
                              "cannot find " TEXT_QUOTED ": %s; give its path from the app's folder",
                              path, strerror(error));
-    if (!is_inside(reader->app->folder, resolved))
+    if (!files_is_inside(reader->app->folder, resolved))
         return document_fail(&reader->document, node,
                              TEXT_QUOTED " leads outside the app's folder; copy it into the folder",
                              path);

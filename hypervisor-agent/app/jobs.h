@@ -1,6 +1,8 @@
 /* Runs programs side by side, one to a core, and passes each one's output on in one piece. */
 #pragma once
 
+#include "app/sandbox.h"
+
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -10,7 +12,8 @@ struct job {
     const char *name; /* for the caller to know it by */
     char **argv;
     const char *package; /* the Debian package that has argv[0] */
-    bool failed;         /* it ran, and did not exit with 0 */
+    bool failed;         /* it was started, and did not exit with 0 */
+    bool blameless;      /* the sandbox failed, and the remedy has been named */
 
     /* jobs_run's own. */
     pid_t pid;
@@ -24,7 +27,7 @@ struct job {
 void jobs_hold_signals(sigset_t *before);
 
 /*
- * Runs the jobs in `folder`, with `scratch` as their TMPDIR and their output on standard error.
+ * Runs the jobs in the sandbox, with their output on standard error.
  * Starts no more after one fails, and kills them all on a held signal. Leaves no process behind.
  */
-bool jobs_run(struct job *jobs, size_t count, const char *folder, const char *scratch);
+bool jobs_run(struct job *jobs, size_t count, const struct sandbox *sandbox);

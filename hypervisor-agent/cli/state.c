@@ -28,14 +28,21 @@ static char *choose_path(void)
     if (xdg && xdg[0] == '/') /* XDG says to ignore any other */
         return host_format("%s/sure", xdg);
     if (!home || !*home)
-        errx(EXIT_FAILURE, "HOME is not set, so there is no default state folder; use --state DIR");
+        return NULL;
     return host_format("%s/.local/state/sure", home);
+}
+
+const char *state_path_if_any(void)
+{
+    static char *path;
+    return path ? path : (path = choose_path());
 }
 
 static const char *state_path(void)
 {
-    static char *path;
-    return path ? path : (path = choose_path());
+    if (!state_path_if_any())
+        errx(EXIT_FAILURE, "HOME is not set, so there is no default state folder; use --state DIR");
+    return state_path_if_any();
 }
 
 static int open_folder(void)
@@ -75,7 +82,7 @@ int state_lock(void)
 bool state_build(struct app *app)
 {
     char *images = host_format("%s/images/%s", state_path(), app->name);
-    bool ok = create() && build_app(app, images);
+    bool ok = create() && build_app(app, images, state_path());
     free(images);
     return ok;
 }

@@ -7,6 +7,9 @@
 
 extern const char *state_option; /* --state */
 
+/* NULL if nothing names one. */
+const char *state_path_if_any(void);
+
 /* Creates the folder and takes it for this process's node. Returns it open, or -1. */
 int state_lock(void);
 

@@ -87,7 +87,8 @@ static int run(struct words operands)
     struct app *apps = host_calloc(folders.count, sizeof *apps);
     bool ok = load_apps(apps, folders);
     for (size_t i = 0; ok && i < folders.count; i++)
-        ok = state_build(&apps[i]) && (!node.sanitize || build_sanitized(&apps[i]));
+        ok = state_build(&apps[i]) &&
+             (!node.sanitize || build_sanitized(&apps[i], state_path_if_any()));
     int status = ok ? node_run(&node, apps, folders.count) : EXIT_FAILURE;
     for (size_t i = 0; i < folders.count; i++)
         manifest_free(&apps[i]);

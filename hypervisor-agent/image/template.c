@@ -1,5 +1,6 @@
 #include "image/template.h"
 
+#include "app/files.h"
 #include "host/host.h"
 #include "image/arguments.h"
 #include "image/tables.h"
@@ -201,8 +202,7 @@ static const char *write_file(struct template *template, const struct layout *la
     for (const struct region *r = layout->regions; r < layout->regions + layout->count; r++)
         written = written && (!r->content || write_at(file, r->content, r->content_size,
                                                       r->physical - start + r->content_offset));
-    if (written &&
-        fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0) {
+    if (written && files_seal(file) == 0) {
         template->file = file;
         return NULL;
     }

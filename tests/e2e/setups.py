@@ -19,6 +19,11 @@ def stretched(duration, factor):
     return re.sub(r"\d+", lambda number: str(int(number[0]) * factor), duration)
 
 
+def self_contained(app):
+    """A copy with files in place of symlinks, which a build cannot follow out of the app."""
+    return shutil.copytree(app, BUILD / "sources" / app.name, dirs_exist_ok=True)
+
+
 @functools.cache
 def prebuilt(app, slowness=1):
     """A copy of an app whose functions are `binary:` images, built only when out of date."""
@@ -28,7 +33,7 @@ def prebuilt(app, slowness=1):
     manifest = copy / "sure.yaml"
     inputs = [*app.iterdir(), BUILD / "libsure.a"]
     if not manifest.exists() or manifest.stat().st_mtime < max(f.stat().st_mtime for f in inputs):
-        subprocess.run([BUILD / "sure", "build", app, "--out", copy], check=True)
+        subprocess.run([BUILD / "sure", "build", self_contained(app), "--out", copy], check=True)
         content = yaml.safe_load((app / "sure.yaml").read_text())
         for name, function in content["functions"].items():
             del function["source"]

@@ -221,7 +221,7 @@ class TestNewAndBuild:
             preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
         ) as build:
             try:
-                wait_for(lambda: compilers() == 2)  # gcc and its cc1
+                wait_for(lambda: compilers() >= 3)  # the sandbox's first process, gcc and its cc1
             finally:
                 build.send_signal(number)
         assert build.returncode == -number

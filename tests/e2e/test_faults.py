@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from harness.node import Node
+from setups import prebuilt
 from support import APPS, MIB, children, gateway_of, has_ended, instance, wait_for, wait_for_log
 
 
@@ -76,7 +77,7 @@ def test_a_kill_during_the_start_loses_no_request(node):
 @pytest.mark.bulk
 def test_the_buffers_of_the_dead_return_to_the_pool():
     """Together they held more than the pool has."""
-    with Node(APPS / "faults") as node:
+    with Node(prebuilt(APPS / "faults")) as node:
         assert [node.request("/patient/greedy", bytes(MIB)).status for _ in range(9)] == [502] * 9
 
 
