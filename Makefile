@@ -68,7 +68,9 @@ NATIVE_RUNTIME := $(CORE) $(call sources,lib-sure/runtime lib-sure/platform lib-
 	lib-sure/platform/vm/string.S
 FUNCTION := $(call sources,lib-sure/function lib-sure/function/linux lib-sure/function/native)
 AGENT := $(CORE) $(call sources,$(addprefix hypervisor-agent/,app cli host image node)) zstack/channel.c
-MONITOR := $(call sources,hypervisor-agent/kvm) zstack/channel.c
+KVM_JAIL := $(addprefix hypervisor-agent/jail/,privileges.c kvm.c kvm_filter.S)
+QEMU_JAIL := $(addprefix hypervisor-agent/jail/,privileges.c main.c qemu_files.c qemu_rules.c)
+MONITOR := $(call sources,hypervisor-agent/kvm) $(KVM_JAIL) zstack/channel.c
 KEEPER := $(call sources,hypervisor-agent/libvirt) zstack/channel.c \
 	$(addprefix hypervisor-agent/,app/files.c host/host.c)
 GATEWAY := $(CORE) $(call sources,zstack zstack/http)
@@ -88,6 +90,16 @@ $(O)/sure-gateway: $(call objects,host,$(GATEWAY)) $(O)/obj/llhttp.o
 # Static, because it starts once per instance.
 $(O)/sure-kvm: $(call objects,host,$(MONITOR))
 	$(call link,host) -static-pie
+
+$(O)/obj/kvm_rules: $(call objects,host,hypervisor-agent/jail/kvm_rules.c)
+	$(call link,host) -lseccomp
+
+$(O)/kvm.bpf: $(O)/obj/kvm_rules
+	@$< > $@
+$(call objects,host,hypervisor-agent/jail/kvm_filter.S): $(O)/kvm.bpf
+
+$(O)/sure-jail: $(call objects,host,$(QEMU_JAIL))
+	$(call link,host) -lseccomp
 
 $(O)/sure-libvirt: $(call objects,host,$(KEEPER))
 	$(call link,host) -lvirt
@@ -122,7 +134,8 @@ $(O)/libsure.a: $(O)/obj/libsure.o
 $(O)/include/sure.h: lib-sure/include/sure.h
 	@install -D -m 644 $< $@
 
-PROGRAMS := sure sure-gateway sure-kvm $(if $(wildcard /usr/include/libvirt/libvirt.h),sure-libvirt)
+PROGRAMS := sure sure-gateway sure-kvm sure-jail \
+	$(if $(wildcard /usr/include/libvirt/libvirt.h),sure-libvirt)
 SUPPORT := runtime.elf runtime-native.elf firmware.bin libsure.a include/sure.h
 programs: $(addprefix $(O)/,$(PROGRAMS) $(SUPPORT))
 

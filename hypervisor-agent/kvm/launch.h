@@ -7,7 +7,7 @@
 
 #include "image/template.h"
 
-/* With this argument the monitor only tries KVM out, and exits with 1 or a sum of these. */
+/* The monitor then only tries KVM and its jail. It exits with 1, JAIL_REFUSED or a sum of these. */
 #define LAUNCH_PROBE "probe"
 enum { PROBE_WORKS = 2, PROBE_HAS_KEYS = 4 };
 

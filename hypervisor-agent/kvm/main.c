@@ -1,4 +1,5 @@
 #include "channel.h"
+#include "jail/jail.h"
 #include "kvm/monitor.h"
 
 #include <err.h>
@@ -58,8 +59,11 @@ int main(int argc, char **argv)
         errx(1, "this program is part of a node; start one with `sure up`");
 
     struct machine machine = create_machine();
-    if (probing)
-        return processor_probe(&machine);
+    if (probing) {
+        int abilities = processor_probe(&machine);
+        jail_enter_kvm();
+        return abilities;
+    }
 
     /* Memory first: just after a doorbell is added, KVM takes milliseconds to add a slot. */
     memory_start(&machine, &launch.shape, fds[LAUNCH_TEMPLATE], fds[LAUNCH_POOL]);
@@ -67,6 +71,8 @@ int main(int argc, char **argv)
     doorbell_listen(&machine, fds[LAUNCH_OWN_DOORBELL]);
     doorbell_add(&machine, SURE_AGENT_SEAT, fds[LAUNCH_AGENT_DOORBELL]);
     doorbell_add(&machine, launch.caller_seat, fds[LAUNCH_CALLER_DOORBELL]);
+    close(machine.kvm);
+    jail_enter_kvm();
 
     for (;;) {
         KVM(machine.vcpu, KVM_RUN, 0);

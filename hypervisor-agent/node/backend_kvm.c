@@ -5,6 +5,7 @@
 #include "app/text.h"
 #include "channel.h"
 #include "host/host.h"
+#include "jail/jail.h"
 #include "kvm/launch.h"
 #include "node/child.h"
 
@@ -26,6 +27,8 @@ static struct kvm_abilities probe(void)
                          ? "there is no /dev/kvm; turn on virtualisation to get it"
                          : "you may not use /dev/kvm; join the group kvm and log in again"};
     int result = child_run_own("sure-kvm", LAUNCH_PROBE);
+    if (result == JAIL_REFUSED)
+        return (struct kvm_abilities){.fault = "the built-in monitor cannot be jailed; see above"};
     if (result < 0 || !(result & PROBE_WORKS))
         return (struct kvm_abilities){.fault = "/dev/kvm cannot run SURE's VMs"};
     return (struct kvm_abilities){NULL, result & PROBE_HAS_KEYS};

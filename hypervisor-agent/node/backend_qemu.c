@@ -1,14 +1,23 @@
 /* Runs each VM under a stock QEMU, on KVM or emulated. */
 #include "node/backend.h"
 
+#include "app/files.h"
+#include "app/text.h"
 #include "channel.h"
 #include "host/host.h"
+#include "jail/jail.h"
 #include "node/child.h"
 #include "node/ivshmem.h"
 #include "node/qemu.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #define FIRST_FILE_FD (CHANNEL_CHILD_FD + 1)
 
@@ -20,17 +29,49 @@ struct machine {
 };
 
 static bool emulated, emulates_unikraft;
+static int firmware;
+
+static const char *jail_for(bool is_emulated)
+{
+    return is_emulated ? JAIL_EMULATED : JAIL_ON_KVM;
+}
+
+static bool try_jail(bool is_emulated)
+{
+    int status = child_run_own(JAIL_PROGRAM, jail_for(is_emulated));
+    if (status < 0)
+        return text_complain("cannot run " JAIL_PROGRAM ": %s; install SURE again",
+                             strerror(-status));
+    return !status || text_complain("QEMU cannot be jailed, so it will not run; see above");
+}
+
+/* A sealed copy, since SURE's own folder is out of the jail's reach. */
+static bool load_firmware(void)
+{
+    char *path = host_support_file("firmware.bin");
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    firmware = memfd_create("sure-firmware", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    bool ok =
+        (file >= 0 && sendfile(firmware, file, NULL, INT32_MAX) > 0 && files_seal(firmware) == 0) ||
+        text_complain("cannot load %s: %s; install SURE again", path, strerror(errno));
+    if (file >= 0)
+        close(file);
+    free(path);
+    return ok;
+}
 
 static bool open_backend(const struct node_options *options, bool *has_keys)
 {
-    return qemu_choose_accel(options, false, &emulated, has_keys);
+    return qemu_choose_accel(options, false, &emulated, has_keys) && try_jail(emulated) &&
+           load_firmware();
 }
 
 /* Called for each such function, but says only once that it emulates. */
 static bool open_for_unikraft(const struct node_options *options, bool *has_keys)
 {
     *has_keys = true;
-    return emulates_unikraft || qemu_choose_accel(options, true, &emulates_unikraft, has_keys);
+    return emulates_unikraft || (qemu_choose_accel(options, true, &emulates_unikraft, has_keys) &&
+                                 try_jail(emulates_unikraft));
 }
 
 static void kill_machine(struct vm *vm)
@@ -54,6 +95,9 @@ static void on_exit_of(struct child *child, int status)
 
 static void add_machine(struct qemu_command *command, bool is_emulated)
 {
+    char *jail = host_support_file(JAIL_PROGRAM);
+    qemu_add(command, jail, "%s", jail_for(is_emulated));
+    free(jail);
     qemu_add(command, QEMU_PROGRAM, NULL);
     qemu_add(command, "-nodefaults", NULL);
     qemu_add(command, "-no-user-config", NULL);
@@ -71,11 +115,9 @@ static void add_machine(struct qemu_command *command, bool is_emulated)
 static void add_template(struct qemu_command *command, const struct template *template)
 {
     char *template_path = host_format("/proc/self/fd/%d", FIRST_FILE_FD);
-    char *firmware = host_support_file("firmware.bin");
     qemu_add(command, "-m", "%luM", qemu_memory_mib(template));
-    qemu_add(command, "-bios", "%s", firmware);
+    qemu_add(command, "-bios", "/proc/self/fd/%d", FIRST_FILE_FD + 1);
     qemu_add_template(command, template, template_path);
-    free(firmware);
     free(template_path);
 }
 
@@ -84,6 +126,7 @@ static int launch(struct machine *machine)
     const struct program *program = machine->plan.program;
     struct qemu_command command = {0};
     struct child_plan plan = {command.words, .channel_type = SOCK_STREAM};
+    const int files[] = {program->template.file, firmware};
     machine->vm.emulated = program->spec->is_unikraft ? emulates_unikraft : emulated;
     add_machine(&command, machine->vm.emulated);
     if (program->spec->is_unikraft) {
@@ -92,8 +135,8 @@ static int launch(struct machine *machine)
         plan.more_fd_count = UNIKRAFT_FILE_COUNT;
     } else {
         add_template(&command, &program->template);
-        plan.more_fds = &program->template.file;
-        plan.more_fd_count = 1;
+        plan.more_fds = files;
+        plan.more_fd_count = sizeof files / sizeof *files;
     }
     int error = child_start(&machine->child, &plan);
     qemu_free(&command);

@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -33,6 +34,7 @@ bool outlet_open(void)
         (real_stderr = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0)) < 0)
         return text_complain("cannot buffer the log: %s", strerror(errno));
     fcntl(buffer[1], F_SETPIPE_SZ, BUFFER_SIZE);
+    fchmod(buffer[1], S_IWUSR); /* or a monitor could open its end again, in /proc, to read */
 
     sigset_t all, before;
     sigfillset(&all);

@@ -1,6 +1,7 @@
 #include "node/unikraft.h"
 
 #include "abi/unikraft.h"
+#include "app/files.h"
 #include "host/clock.h"
 #include "node/qemu.h"
 
@@ -116,11 +117,12 @@ static bool write_arguments(int file, const struct app *app, const struct app_fu
 static const char *write_files(int *files, const struct elf *image, const struct app *app,
                                const struct app_function *function)
 {
-    files[UNIKRAFT_KERNEL] = memfd_create("sure-unikraft", MFD_CLOEXEC);
-    files[UNIKRAFT_ARGUMENTS] = memfd_create("sure-arguments", MFD_CLOEXEC);
+    files[UNIKRAFT_KERNEL] = memfd_create("sure-unikraft", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    files[UNIKRAFT_ARGUMENTS] = memfd_create("sure-arguments", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (files[UNIKRAFT_KERNEL] >= 0 && files[UNIKRAFT_ARGUMENTS] >= 0 &&
         write_all(files[UNIKRAFT_KERNEL], image->bytes, image->size) &&
-        write_arguments(files[UNIKRAFT_ARGUMENTS], app, function))
+        write_arguments(files[UNIKRAFT_ARGUMENTS], app, function) &&
+        files_seal(files[UNIKRAFT_KERNEL]) == 0 && files_seal(files[UNIKRAFT_ARGUMENTS]) == 0)
         return NULL;
     const char *fault = strerror(errno);
     for (size_t i = 0; i < UNIKRAFT_FILE_COUNT; i++)

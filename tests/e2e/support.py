@@ -13,6 +13,8 @@ from harness.node import BUILD, ROOT
 APPS = Path(__file__).parent / "apps"
 KIB = 1024
 MIB = 1024 * KIB
+# Root keeps the host's users, since a monitor must be able to become another.
+OWN_MOUNTS = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
 
 
 def wait_for(condition, seconds=20):

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from harness.node import BUILD, PATIENCE, ROOT, Node
 from setups import prebuilt
-from support import sure_through
+from support import OWN_MOUNTS, sure_through
 
 HELLO = ROOT / "unikraft-apps/hello"
 
@@ -14,7 +14,7 @@ HELLO = ROOT / "unikraft-apps/hello"
 def sure_without(path, tmp_path):
     """A `sure` in a mount namespace of its own, where a file is of no use."""
     inner = f'! test -e {path} || mount --bind /dev/null {path}; exec "$0" "$@"'
-    return sure_through(tmp_path, "unshare", "--map-root-user", "--mount", "sh", "-c", inner)
+    return sure_through(tmp_path, *OWN_MOUNTS, "sh", "-c", inner)
 
 
 def refusal(tmp_path, *words, sure=BUILD / "sure"):

@@ -1,0 +1,27 @@
+/*
+ * What is left to a monitor that its guest has taken over: the descriptors that it holds, and the
+ * system calls in its rules. Each step here works or ends the process, saying why.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#define JAIL_REFUSED 64 /* the exit status then */
+
+/*
+ * sure-jail ACCEL [PROGRAM ARGUMENT...] becomes the program, in QEMU's jail. Without one, it only
+ * tries the jail out.
+ */
+#define JAIL_PROGRAM "sure-jail"
+#define JAIL_ON_KVM "kvm"
+#define JAIL_EMULATED "tcg"
+
+/* Ends the process unless `done`. The step completes "cannot ...", and errno is the cause. */
+void jail_require(bool done, const char *step, const char *remedy);
+#define JAIL_NEEDS_SECCOMP "use a kernel with CONFIG_SECCOMP_FILTER"
+
+/* privileges.c: for good. The process must have one thread. It still dies with its parent. */
+void jail_drop_privileges(void);
+
+/* kvm.c: the whole jail of the built-in monitor. */
+void jail_enter_kvm(void);
