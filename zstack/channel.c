@@ -47,3 +47,10 @@ int channel_receive(int channel, void *message, size_t size, int *fds, size_t fd
         memcpy(fds, CMSG_DATA(&rights.header), rights.header.cmsg_len - CMSG_LEN(0));
     return (size_t)length == size ? 0 : -EPROTO;
 }
+
+bool channel_peer_is_owner(int socket)
+{
+    struct ucred peer;
+    return !getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) &&
+           (peer.uid == geteuid() || peer.uid == 0);
+}

@@ -1,6 +1,7 @@
 /* Messages and descriptors between the agent and its child processes, on a SOCK_SEQPACKET pair. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #define CHANNEL_CHILD_FD 3 /* where a child finds its end */
@@ -14,3 +15,7 @@ int channel_send(int channel, const void *message, size_t size, const int *fds, 
  * Returns 0; -EPIPE once the peer has gone; -EPROTO for another size; or -errno.
  */
 int channel_receive(int channel, void *message, size_t size, int *fds, size_t fd_count);
+
+/* Whether the other end of any Unix socket is this user's or root's. A file's mode can be changed.
+ */
+bool channel_peer_is_owner(int socket);

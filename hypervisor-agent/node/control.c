@@ -1,6 +1,7 @@
 /* Answers the commands that come on the control socket. node.h has the protocol. */
 #include "node/agent.h"
 
+#include "channel.h"
 #include "host/host.h"
 
 #include <jansson.h>
@@ -140,7 +141,9 @@ static void on_connection(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)events;
     int fd = accept4(watcher->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-    if (fd >= 0) {
+    if (fd >= 0 && !channel_peer_is_owner(fd)) {
+        close(fd);
+    } else if (fd >= 0) {
         struct client *client = host_calloc(1, sizeof *client);
         ev_io_init(&client->socket, on_client, fd, EV_READ);
         ev_io_start(loop, &client->socket);

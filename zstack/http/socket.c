@@ -1,5 +1,7 @@
 #include "http/socket.h"
 
+#include "channel.h"
+
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -16,6 +18,7 @@ struct listener {
     ev_timer pause;
     socket_factory *factory;
     void *context;
+    bool owner_only; /* as every Unix socket is */
 };
 
 /* libev cannot wait for a hang-up alone, so sockets that await one sit in an epoll set of ours. */
@@ -95,6 +98,10 @@ static int accept_one(struct listener *listener)
     int fd = accept4(listener->io.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0)
         return errno == ECONNABORTED ? 0 : -errno;
+    if (listener->owner_only && !channel_peer_is_owner(fd)) {
+        close(fd);
+        return 0;
+    }
     struct socket *socket = listener->factory(listener->context);
     if (!socket) {
         close(fd);
@@ -139,7 +146,10 @@ int socket_listen(int fd, socket_factory *factory, void *context)
     struct listener *listener = malloc(sizeof(*listener));
     if (!listener)
         return -ENOMEM;
-    *listener = (struct listener){.factory = factory, .context = context};
+    int family = AF_UNIX;
+    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family});
+    *listener =
+        (struct listener){.factory = factory, .context = context, .owner_only = family == AF_UNIX};
     ev_io_init(&listener->io, on_clients, fd, EV_READ);
     ev_init(&listener->pause, on_pause_over);
     listener->io.data = listener->pause.data = listener;
