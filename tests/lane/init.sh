@@ -15,7 +15,10 @@ mkdir /scratch/changes /scratch/work
 mount -t overlay -o lowerdir=/shared,upperdir=/scratch/changes,workdir=/scratch/work overlay /host
 mount -t proc proc /host/proc
 mount -t sysfs sysfs /host/sys
+mount -t cgroup2 cgroup2 /host/sys/fs/cgroup
 mount -t devtmpfs devtmpfs /host/dev
+mkdir /host/dev/shm
+mount -t tmpfs tmpfs /host/dev/shm
 ip link set lo up
 
 # Closing the terminal waits for its last line to go out.

@@ -16,7 +16,9 @@ trap 'rm -rf "$scratch"' EXIT
 mkdir "$scratch/root"
 cp -r "$FOLDER/busybox" "$FOLDER/modules" "$scratch/root"
 install "$(dirname "$0")/init.sh" "$scratch/root/init"
-echo "cd ${PWD@Q} && PATH=/usr/bin:/bin LANG=C.UTF-8 exec ${*@Q}" >"$scratch/root/job"
+# The lane's user is root, but in /tmp it has only our rights.
+environment="PATH=/usr/bin:/bin LANG=C.UTF-8 TMPDIR=/dev/shm"
+echo "cd ${PWD@Q} && $environment exec ${*@Q}" >"$scratch/root/job"
 (cd "$scratch/root" && find . | ./busybox cpio -o -H newc >../initrd 2>/dev/null)
 
 status=0
