@@ -69,7 +69,7 @@ NATIVE_RUNTIME := $(CORE) $(call sources,lib-sure/runtime lib-sure/platform lib-
 FUNCTION := $(call sources,lib-sure/function lib-sure/function/linux lib-sure/function/native)
 AGENT := $(CORE) $(call sources,$(addprefix hypervisor-agent/,app cli host image node)) zstack/channel.c
 KVM_JAIL := $(addprefix hypervisor-agent/jail/,privileges.c kvm.c kvm_filter.S)
-QEMU_JAIL := $(addprefix hypervisor-agent/jail/,privileges.c main.c qemu_files.c qemu_rules.c)
+QEMU_JAIL := $(addprefix hypervisor-agent/jail/,privileges.c main.c libvirt.c qemu_files.c qemu_rules.c)
 MONITOR := $(call sources,hypervisor-agent/kvm) $(KVM_JAIL) zstack/channel.c
 KEEPER := $(call sources,hypervisor-agent/libvirt) zstack/channel.c \
 	$(addprefix hypervisor-agent/,app/files.c host/host.c)

@@ -10,11 +10,15 @@
 
 /*
  * sure-jail ACCEL [PROGRAM ARGUMENT...] becomes the program, in QEMU's jail. Without one, it only
- * tries the jail out.
+ * tries the jail out. Given QEMU's options instead, it is libvirt's <emulator>.
  */
 #define JAIL_PROGRAM "sure-jail"
+#define QEMU_PROGRAM "/usr/bin/qemu-system-x86_64"
 #define JAIL_ON_KVM "kvm"
 #define JAIL_EMULATED "tcg"
+
+/* Above the ids of accounts and containers. With a pid added, a monitor shares it with no one. */
+#define JAIL_FIRST_USER 0x70000000
 
 /* Ends the process unless `done`. The step completes "cannot ...", and errno is the cause. */
 void jail_require(bool done, const char *step, const char *remedy);

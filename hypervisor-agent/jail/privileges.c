@@ -12,8 +12,6 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Above the ids of accounts and containers. With its pid added, a monitor shares it with no one. */
-#define FIRST_USER 0x70000000
 #define NOBODY 65534
 
 void jail_require(bool done, const char *step, const char *remedy)
@@ -39,7 +37,7 @@ static void leave_root(void)
 {
     pid_t parent = getppid();
     /* A user namespace has few ids, perhaps just one. */
-    jail_require(become(FIRST_USER + getpid()) || become(NOBODY) || is_root_in_name_only(),
+    jail_require(become(JAIL_FIRST_USER + getpid()) || become(NOBODY) || is_root_in_name_only(),
                  "give up root", "run as an ordinary user, or with CAP_SETUID and CAP_SETGID");
     /* A change of user cancels the signal. */
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)

@@ -64,7 +64,7 @@ static void allow_path(int rules, const char *path, uint64_t rights)
     allow(rules, open(path, O_PATH | O_CLOEXEC), rights);
 }
 
-void jail_restrict_files(int program, bool uses_kvm)
+void jail_restrict_files(const struct qemu_jail *jail, int program)
 {
     struct landlock_ruleset_attr denied = {.handled_access_fs = EVERY_RIGHT};
     int rules = (int)syscall(SYS_landlock_create_ruleset, &denied, sizeof denied, 0);
@@ -72,7 +72,9 @@ void jail_restrict_files(int program, bool uses_kvm)
     allow(rules, program, RUN);
     for (size_t i = 0; i < sizeof system_files / sizeof *system_files; i++)
         allow_path(rules, system_files[i].path, system_files[i].rights);
-    if (uses_kvm)
+    if (jail->folder)
+        allow_path(rules, jail->folder, READ);
+    if (jail->uses_kvm)
         allow_path(rules, KVM_NODE, READ | LANDLOCK_ACCESS_FS_WRITE_FILE);
     jail_require(!syscall(SYS_landlock_restrict_self, rules, 0), "restrict its files",
                  NEEDS_LANDLOCK);

@@ -102,7 +102,14 @@ static void allow_time_and_facts(scmp_filter_ctx filter)
     ALLOW(filter, uname);           /* the kernel's version */
 }
 
-void jail_filter_qemu(uint64_t exec_key)
+static void allow_libvirt(scmp_filter_ctx filter)
+{
+    ALLOW(filter, listen);  /* on the socket that libvirt has bound */
+    ALLOW(filter, accept4); /* libvirt's connection to it */
+    ALLOW(filter, sendmsg); /* the answers */
+}
+
+void jail_filter_qemu(const struct qemu_jail *jail, uint64_t exec_key)
 {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
     allow_memory(filter);
@@ -111,6 +118,8 @@ void jail_filter_qemu(uint64_t exec_key)
     allow_loading(filter);
     allow_own_descriptors(filter);
     allow_time_and_facts(filter);
+    if (jail->has_libvirt)
+        allow_libvirt(filter);
     /* Starts QEMU. That wipes the key from memory, and a process cannot read its own filter. */
     ALLOW(filter, execveat, IS(5, exec_key));
     seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);

@@ -1,13 +1,11 @@
 /* The machine of node/backend_qemu.c, in libvirt's words. */
 #include "libvirt/parts.h"
 
-#include "node/qemu.h"
 #include "qemu/firmware.h"
 
 #include <err.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
 static void write_machine(FILE *xml, const struct order *order)
 {
@@ -26,10 +24,13 @@ static void write_machine(FILE *xml, const struct order *order)
               xml);
 }
 
-static void write_devices(FILE *xml, const struct order *order)
+static void write_devices(FILE *xml, const struct order *order, const char *emulator)
 {
+    fputs("<devices><emulator>", xml);
+    for (const char *c = emulator; *c; c++)
+        fprintf(xml, strchr("<>&", *c) ? "&#%d;" : "%c", *c);
     fprintf(xml,
-            "<devices><emulator>" QEMU_PROGRAM "</emulator>"
+            "</emulator>"
             "<controller type='usb' model='none'/><memballoon model='none'/>"
             "<shmem name='pool'><model type='ivshmem-doorbell'/>"
             "<server path='%s/" FOLDER_SOCKET "'/><msi vectors='1'/>"
@@ -37,14 +38,14 @@ static void write_devices(FILE *xml, const struct order *order)
             order->folder, FIRMWARE_IVSHMEM_SLOT);
 }
 
-static void write_rights(FILE *xml, const struct order *order, bool can_choose_user)
+static void write_rights(FILE *xml, const struct order *order,
+                         const struct confinement *confinement)
 {
-    /* As the node's user, so that the folder can be private and the agent can kill QEMU. */
-    if (can_choose_user)
+    if (confinement->chooses_user)
         fprintf(xml,
                 "<seclabel type='static' model='dac' relabel='no'><label>+%u:+%u</label>"
                 "</seclabel>",
-                geteuid(), getegid());
+                confinement->user, confinement->group);
     /* The guest never reads this entry. AppArmor lets QEMU open only files that libvirt knows. */
     fprintf(xml,
             "<sysinfo type='fwcfg'><entry name='opt/sure/template' file='%s/" KEEPER_TEMPLATE "'/>"
@@ -52,7 +53,7 @@ static void write_rights(FILE *xml, const struct order *order, bool can_choose_u
             order->folder);
 }
 
-char *definition_of(const struct order *order, bool can_choose_user)
+char *definition_of(const struct order *order, const struct confinement *confinement)
 {
     char *text;
     size_t size;
@@ -64,8 +65,8 @@ char *definition_of(const struct order *order, bool can_choose_user)
             "<name>%s</name>",
             order->type, order->name);
     write_machine(xml, order);
-    write_devices(xml, order);
-    write_rights(xml, order, can_choose_user);
+    write_devices(xml, order, confinement->emulator);
+    write_rights(xml, order, confinement);
     fputs("<qemu:commandline>", xml);
     for (char *const *word = order->qemu_words; *word; word++)
         fprintf(xml, "<qemu:arg value='%s'/>", *word);

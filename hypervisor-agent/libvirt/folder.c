@@ -61,6 +61,19 @@ int folder_make(const char *path)
     return listener;
 }
 
+void folder_lend(uid_t user)
+{
+    static const char *const names[] = {FOLDER_FIRMWARE, KEEPER_TEMPLATE, FOLDER_SOCKET};
+    int folder = open(own_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    bool lent = folder >= 0;
+    for (size_t i = 0; lent && i < sizeof names / sizeof *names; i++)
+        lent = !fchmodat(folder, names[i], S_IRUSR | S_IWUSR, 0) &&
+               !fchownat(folder, names[i], user, -1, 0);
+    if (!lent || fchmod(folder, 0711) < 0)
+        err(1, "cannot give QEMU's user the files in %s", own_folder);
+    close(folder);
+}
+
 void folder_remove_all(const char *prefix)
 {
     char *pattern = host_format("%s*", prefix);

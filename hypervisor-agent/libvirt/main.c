@@ -1,7 +1,5 @@
 #include "libvirt/parts.h"
 
-#include "node/qemu.h"
-
 #include <err.h>
 #include <fcntl.h>
 #include <libvirt/virterror.h>
@@ -49,16 +47,16 @@ static void destroy(virDomainPtr domain)
 static int check(const char *type, const char *name_prefix, const char *folder_prefix)
 {
     virConnectPtr daemon = connect_to_daemon();
-    char *abilities =
-        virConnectGetDomainCapabilities(daemon, QEMU_PROGRAM, "x86_64", "pc", type, 0);
+    /* The first answers take the daemon seconds, which no request should wait for. */
+    char *emulator = confinement_under(daemon).emulator;
+    char *abilities = virConnectGetDomainCapabilities(daemon, emulator, "x86_64", "pc", type, 0);
     if (!abilities)
         errx(1,
              "libvirt cannot run domains of type %s: %s; it needs the package "
              "libvirt-daemon-driver-qemu, a qemu: URI, and /dev/kvm unless you use --accel tcg",
              type, virGetLastErrorMessage());
     free(abilities);
-    /* The first answer takes the daemon seconds, which no request should wait for. */
-    free(virConnectGetCapabilities(daemon));
+    free(emulator);
 
     virDomainPtr *domains;
     int count = virConnectListAllDomains(daemon, &domains, VIR_CONNECT_LIST_DOMAINS_TRANSIENT);
@@ -77,15 +75,6 @@ static int check(const char *type, const char *name_prefix, const char *folder_p
     return 0;
 }
 
-/* Only the system's daemon can. A session's runs QEMU as its own user. */
-static bool can_choose_user(virConnectPtr daemon)
-{
-    char *capabilities = virConnectGetCapabilities(daemon);
-    bool can = capabilities && strstr(capabilities, "<model>dac</model>");
-    free(capabilities);
-    return can;
-}
-
 static virDomainPtr create(virConnectPtr daemon, const struct order *order)
 {
     /* libvirt may not yet have noticed the end of the last domain in this seat. */
@@ -93,7 +82,11 @@ static virDomainPtr create(virConnectPtr daemon, const struct order *order)
     if (namesake)
         destroy(namesake);
 
-    char *xml = definition_of(order, can_choose_user(daemon));
+    struct confinement confinement = confinement_under(daemon);
+    if (confinement.chooses_user && confinement.user != geteuid())
+        folder_lend(confinement.user);
+    char *xml = definition_of(order, &confinement);
+    free(confinement.emulator);
     virDomainPtr domain = virDomainCreateXML(daemon, xml, VIR_DOMAIN_START_AUTODESTROY);
     free(xml);
     return domain;

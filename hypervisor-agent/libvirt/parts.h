@@ -5,6 +5,7 @@
 
 #include <libvirt/libvirt.h>
 #include <stdbool.h>
+#include <sys/types.h>
 
 #define FOLDER_FIRMWARE "firmware.bin"
 #define FOLDER_SOCKET "ivshmem"
@@ -14,13 +15,29 @@ struct order {
     char *const *qemu_words;
 };
 
+/*
+ * A session's daemon confines nothing, so its QEMU goes through sure-jail. The system's has its own
+ * means, which would refuse that program, and it can choose QEMU's user.
+ */
+struct confinement {
+    char *emulator;
+    bool chooses_user;
+    uid_t user;
+    gid_t group;
+};
+
+/* confinement.c: the caller frees the emulator. */
+struct confinement confinement_under(virConnectPtr daemon);
+
 /* definition.c: the domain's XML. The caller frees it. */
-char *definition_of(const struct order *order, bool can_choose_user);
+char *definition_of(const struct order *order, const struct confinement *confinement);
 
 /* folder.c */
 
 /* With all that QEMU opens by name as it starts. Returns the socket that QEMU will connect to. */
 int folder_make(const char *path);
+/* Lets another user open what is in it, but not change the folder itself. */
+void folder_lend(uid_t user);
 /* Also happens at exit. */
 void folder_remove(void);
 void folder_remove_all(const char *prefix);

@@ -1,9 +1,9 @@
 /* How QEMU runs a guest, whether the agent starts it or libvirt does. */
 #pragma once
 
+#include "jail/jail.h"
 #include "node/backend.h"
 
-#define QEMU_PROGRAM "/usr/bin/qemu-system-x86_64"
 #define QEMU_MAX_WORDS 64
 
 struct qemu_command {

@@ -10,12 +10,14 @@ from pathlib import Path
 import pytest
 from harness.libvirt import Libvirt
 from harness.node import BUILD, ROOT, Node
+from harness.processes import children, name_of
 from setups import prebuilt, shared_libvirt
-from support import APPS, children, has_ended, instance, name_of, wait_for, wait_for_log
+from support import APPS, has_ended, instance, wait_for, wait_for_log
 
 HELLO = ROOT / "unikraft-apps/hello"
 SCRATCH = Path("/tmp")
-PARTS = ["sure", "sure-gateway", "sure-kvm", "sure-libvirt", "runtime.elf", "firmware.bin"]
+PROGRAMS = ["sure", "sure-gateway", "sure-kvm", "sure-jail", "sure-libvirt"]
+PARTS = [*PROGRAMS, "runtime.elf", "firmware.bin"]
 
 
 @pytest.fixture
