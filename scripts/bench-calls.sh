@@ -1,3 +1,3 @@
 #!/bin/sh
 # Calls between two VMs, beside TCP. See --help.
-exec "$(dirname "$0")/harness/run.sh" calls "$@"
+exec "$(dirname "$0")/harness/run.sh" bench.calls "$@"

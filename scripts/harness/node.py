@@ -7,6 +7,7 @@ import json
 import os
 import select
 import signal
+import socket
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -104,6 +105,16 @@ class Node:
         result.check_returncode()
         rows: list[dict[str, Any]] = json.loads(result.stdout)
         return rows
+
+    def ask(self, command: str) -> Any:
+        """Straight from the control socket, which is far quicker than running `sure`."""
+        with socket.socket(socket.AF_UNIX) as control:
+            control.connect(str(self.state / "control.sock"))
+            control.settimeout(PATIENCE)
+            control.sendall(json.dumps({"command": command}).encode())
+            control.shutdown(socket.SHUT_WR)
+            with control.makefile("rb") as answer:
+                return json.load(answer)["result"]
 
     def close(self) -> None:
         self.process.send_signal(signal.SIGINT)

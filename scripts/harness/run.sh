@@ -1,9 +1,9 @@
 #!/bin/sh
-# run.sh NAME [OPTION...]: sets up, builds, and runs the benchmark in scripts/bench/NAME.
+# run.sh MODULE [OPTION...]: sets up, builds, and runs a Python module of scripts/.
 # SURE_BUILD names a finished build to measure instead.
 set -eu
 cd "$(dirname "$0")/../.."
-name=$1
+module=$1
 shift
 
 scripts/setup.sh build bench
@@ -12,4 +12,4 @@ if [ -z "${SURE_BUILD:-}" ]; then
     env -u MAKEFLAGS -u MAKELEVEL make --silent O=build programs >&2
 fi
 cd scripts
-exec /usr/bin/python3 -m "bench.$name" "$@"
+exec /usr/bin/python3 -m "$module" "$@"

@@ -1,7 +1,6 @@
 """The course of every benchmark: options, set-up, interleaved rounds, report."""
 
 import argparse
-import signal
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -21,10 +20,6 @@ def run(name: str, declare: Callable[[Session], Sequence[Row]]) -> None:
     script = f"bench-{name}.sh"
     options = _parse_options(script, declare.__doc__)
     deadline = time.monotonic() + QUICK_SECONDS if options.quick else float("inf")
-    # A node is in a session of its own, so only our clean-up stops it.
-    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, lambda number, _: sys.exit(128 + number))
-
     vmms = ALL_VMMS if options.vmm == "all" else options.vmm.split(",")
     with Session(quick=options.quick, vmms=vmms, gate=options.gate) as session:
         try:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import signal
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -17,16 +19,20 @@ COMPILER = ("gcc", "-std=gnu11", "-O2", "-Wall", "-Wextra", "-Werror", "-D_GNU_S
 class Session(ExitStack):
     def __init__(self, *, quick: bool, vmms: Sequence[str], gate: str) -> None:
         super().__init__()
+        # A node is in a session of its own, so only our clean-up stops it.
+        for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
         self.quick = quick
         self.vmms = vmms
         self.gate = gate
         self.nodes: list[Node] = []
         self.scratch = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="sure-bench-")))
 
-    def node(self, app: Path, *options: str, vmm: str | None = None) -> Node:
+    def node(self, apps: Path | list[Path], *options: str, vmm: str | None = None) -> Node:
         """On the first back end that was asked for, unless `vmm` names another."""
         chosen = ["--vmm", vmm or self.vmms[0], "--gate", self.gate]
-        node = self.enter_context(Node(app, options=[*chosen, *options]))
+        folders = apps if isinstance(apps, list) else [apps]
+        node = self.enter_context(Node(*folders, options=[*chosen, *options]))
         self.nodes.append(node)
         return node
 

@@ -48,28 +48,6 @@ def at_once(count, job):
         return list(threads.map(job, range(count)))
 
 
-def children(pid):
-    return [
-        int(child)
-        for task in Path(f"/proc/{pid}/task").iterdir()
-        for child in (task / "children").read_text().split()
-    ]
-
-
-def name_of(pid):
-    return Path(f"/proc/{pid}/comm").read_text().strip()
-
-
-def gateway_of(node):
-    return next(pid for pid in children(node.process.pid) if name_of(pid) == "sure-gateway")
-
-
-def pool_of(node, domain):
-    """The path of the pool of the node's nth domain."""
-    held = sorted(Path(f"/proc/{node.process.pid}/fd").iterdir(), key=lambda fd: int(fd.name))
-    return [fd for fd in held if "sure-pool" in os.readlink(fd)][domain]
-
-
 def sure_through(folder, *words):
     """A `sure` that another command starts."""
     script = folder / "sure"

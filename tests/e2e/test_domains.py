@@ -11,18 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from calling import INVERT, call, stats
 from harness.node import ROOT
+from harness.processes import gateway_of, pool_of
 from setups import variant
-from support import (
-    APPS,
-    KIB,
-    MIB,
-    at_once,
-    constant,
-    gateway_of,
-    pool_of,
-    wait_for,
-    wait_for_log,
-)
+from support import APPS, KIB, MIB, at_once, constant, wait_for, wait_for_log
 
 
 @functools.cache

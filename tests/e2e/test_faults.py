@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 from harness.node import Node
+from harness.processes import children, gateway_of
 from setups import prebuilt
-from support import APPS, MIB, children, gateway_of, has_ended, instance, wait_for, wait_for_log
+from support import APPS, MIB, has_ended, instance, wait_for, wait_for_log
 
 
 @pytest.fixture

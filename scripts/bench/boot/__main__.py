@@ -1,8 +1,6 @@
 """The cold-start benchmark."""
 
 import json
-import os
-import signal
 import socket
 import statistics
 import subprocess
@@ -11,6 +9,7 @@ from pathlib import Path
 
 from harness import hello, memory, runner
 from harness.node import BUILD, PATIENCE, Node
+from harness.processes import end_instances
 from harness.rows import MICROSECONDS, BenchError, Contender, Row
 from harness.session import Session, describe, output_of
 
@@ -19,15 +18,6 @@ MOST_INSTANCES = 100
 SLOW_START = 25_000  # microseconds
 REQUEST = b"GET / HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
 REPLY_END = b"\r\n\r\n" + hello.BODY.encode()
-
-
-def end_instances(node: Node) -> None:
-    for instance in node.ps():
-        os.kill(instance["pid"], signal.SIGKILL)
-    deadline = time.monotonic() + PATIENCE
-    while node.ps():
-        if time.monotonic() > deadline:
-            raise BenchError("a killed instance is still listed")
 
 
 def time_cold_request(node: Node) -> float:

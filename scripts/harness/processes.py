@@ -1,0 +1,44 @@
+"""A node's processes and pools, as /proc shows them."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+from .node import PATIENCE, Node
+from .rows import BenchError
+
+
+def children(pid: int) -> list[int]:
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def name_of(pid: int) -> str:
+    """Empty if the process has gone."""
+    try:
+        return Path(f"/proc/{pid}/comm").read_text().strip()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+def gateway_of(node: Node) -> int:
+    """Raises StopIteration between one gateway and the next."""
+    return next(pid for pid in children(node.process.pid) if name_of(pid) == "sure-gateway")
+
+
+def pool_of(node: Node, domain: int) -> Path:
+    """The path of the pool of the node's nth domain."""
+    held = sorted(Path(f"/proc/{node.process.pid}/fd").iterdir(), key=lambda fd: int(fd.name))
+    return [fd for fd in held if "sure-pool" in os.path.realpath(fd)][domain]
+
+
+def end_instances(node: Node, app: str | None = None) -> None:
+    """Kills them all, or those of one app, and any that their peers start meanwhile."""
+    killed: set[int] = set()
+    deadline = time.monotonic() + PATIENCE
+    while pids := {row["pid"] for row in node.ps() if row["pid"] and app in (None, row["app"])}:
+        if time.monotonic() > deadline:
+            raise BenchError("a killed instance is still listed")
+        for pid in pids - killed:
+            os.kill(pid, signal.SIGKILL)
+        killed |= pids
