@@ -32,6 +32,7 @@ struct domain {
     char *name;
     uint32_t number;
     int pool_file;
+    int cpu_group; /* see cpu_share.h */
     struct sure_port port;
     struct cell *cells;
     uint32_t cells_used, next_id;

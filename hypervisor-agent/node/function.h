@@ -2,6 +2,7 @@
 #pragma once
 
 #include "node/backend.h"
+#include "node/cpu_share.h"
 #include "node/domain.h"
 #include "node/log.h"
 
@@ -23,6 +24,7 @@ struct instance {
     struct function *function;
     struct sure_link line;
     struct vm *vm;
+    struct cpu_share cpu_share;
     enum instance_state state;
     bool was_ready;
     const char *why_killed;

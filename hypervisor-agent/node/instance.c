@@ -151,6 +151,7 @@ static void poll_line(struct member *member)
 static void destroy(struct instance *instance)
 {
     domain_leave(&instance->member);
+    cpu_share_forget(&instance->cpu_share);
     ev_timer_stop(EV_DEFAULT, &instance->watchdog);
     instance->function->instance = NULL;
     free(instance);
@@ -210,6 +211,7 @@ int instance_start(struct function *function, const struct member *first_caller)
         destroy(instance);
         return error;
     }
+    cpu_share_enrol(&instance->cpu_share, function->domain->cpu_group, instance->vm->pid);
     uint64_t timeout = function->program.spec->timeout;
     watch_until(instance, node_clock() + (timeout > MIN_START_TIME ? timeout : MIN_START_TIME));
     return 0;

@@ -34,6 +34,8 @@ static struct domain *domain_for(const char *name)
     int error = domain_open(domain, name, agent.domain_count++);
     if (error)
         text_complain("cannot make the pool of domain %s: %s", name, strerror(-error));
+    else
+        domain->cpu_group = cpu_share_add_domain(name);
     return error ? NULL : domain;
 }
 
@@ -147,10 +149,12 @@ static void shut_down(int state)
     }
     while (wait(NULL) > 0 || errno == EINTR)
         continue;
+    cpu_share_close();
 }
 
 int node_run(const struct node_options *options, const struct app *apps, size_t app_count)
 {
+    cpu_share_open();
     bool started = prepare_process() && deploy_all(apps, app_count) && open_listeners(options) &&
                    outlet_open() && gateway_start(&agent);
     if (started) {
