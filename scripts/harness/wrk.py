@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+from .rows import Unit
 from .session import output_of
 
+RATE = Unit("requests/s", more_is_better=True)
 CHECK = Path(__file__).with_name("wrk-check.lua")
 
 

@@ -3,11 +3,10 @@
 import os
 
 from harness import hello, nginx, runner, wrk
-from harness.rows import Contender, Row, Unit
+from harness.rows import Contender, Row
 from harness.session import Session
 
 CONNECTIONS = 64
-RATE = Unit("requests/s", more_is_better=True)
 
 
 def declare(session: Session) -> list[Row]:
@@ -36,8 +35,8 @@ def declare(session: Session) -> list[Row]:
         meshed.append(under_load(f"nginx behind nginx, {size} each", sidecar))
 
     return [
-        Row("hello, beside a sidecar", RATE, sure, meshed, target=2),
-        Row("hello, beside no sidecar", RATE, sure, bare),
+        Row("hello, beside a sidecar", wrk.RATE, sure, meshed, target=2),
+        Row("hello, beside no sidecar", wrk.RATE, sure, bare),
     ]
 
 
