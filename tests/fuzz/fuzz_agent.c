@@ -13,7 +13,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 
-enum action { START, EXIT, TELL, PRINT, CLAIM, SCRIBBLE, TURN, WATCH, LET_GO, FAIL, ACTIONS };
+enum action { START, EXIT, TELL, SEND, PRINT, CLAIM, SCRIBBLE, TURN, WATCH, LET_GO, FAIL, ACTIONS };
 /* The last is in another app and domain. */
 enum who { FIRST, SECOND, FORBIDDEN, OUTSIDER, FUNCTIONS, HOSTILE = FORBIDDEN };
 
@@ -91,6 +91,9 @@ static void act_as_guest(struct guest *guest, const struct step *step)
     switch (step->action % ACTIONS) {
     case TELL:
         link_tell(&guest->line.link, step->status, &control, sizeof control, fuzz_now);
+        break;
+    case SEND:
+        peer_reply(&guest->line, step);
         break;
     case PRINT:
         for (int i = 0; i <= step->request % 1024; i++)
@@ -237,6 +240,8 @@ static void give_seeds(void)
         SEED({TELL, .status = SURE_CONTROL_CONNECT, .size = SECOND}, {TURN},
              {TELL, .status = SURE_CONTROL_BROKEN, .size = cell}, {TURN}, {EXIT, SECOND},
              {TELL, .status = SURE_CONTROL_CLOSED, .size = cell});
+    for (uint32_t size = SURE_MAX_LOG; size <= SURE_MAX_LOG + 1; size++)
+        SEED({SEND, .status = SURE_CONTROL_LOG, .size = size});
     const uint32_t places[] = {
         offsetof(struct sure_seat, fault),
         offsetof(struct sure_seat, last_words),

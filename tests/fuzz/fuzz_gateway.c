@@ -259,6 +259,9 @@ static void give_seeds(void)
         SEED({CALL, .size = MAX_BODY},
              {SCRIBBLE, FIRST_LINK + BRIDGED, 4, .size = requests + field, .value = SURE_STEPS});
     }
+    SEED({START}, {TURN}, {READ}, {REPLY, .status = 200, .head_size = SURE_MAX_HEAD},
+         {SCRIBBLE, FIRST_LINK + HOSTILE, 4, .value = SURE_MAX_HEAD + 1,
+          .size = replies + offsetof(struct sure_record, head_size)});
     for (uint32_t index = offsetof(struct sure_cell, indexes[0]);
          index < offsetof(struct sure_cell, indexes[2]); index += 128)
         SEED({START}, {CALL}, {TURN}, {SCRIBBLE, FIRST_LINK + HOSTILE, .size = index, .value = 640},

@@ -16,7 +16,7 @@ static void yield(void);
     (yield(), __sync_bool_compare_and_swap((uint64_t *)(word), *(from), to))
 #include "core/pool.c" /* NOLINT(bugprone-suspicious-include) */
 
-#define SEEDS 1000
+#define SEEDS 5000
 #define ACTIONS 30 /* by each member */
 #define MEMBERS 4
 #define AGENT MEMBERS
@@ -34,6 +34,7 @@ static struct actor {
     struct sure_pool pool;
     ucontext_t context;
     enum { RUNNING, FINISHED, KILLED, SWEPT } state;
+    uint32_t stride; /* atomic operations in a turn, on average */
     struct pool_span held;
     uint8_t content;
     struct offer offers[MEMBERS]; /* by receiver */
@@ -65,7 +66,7 @@ static uint32_t below(uint32_t limit)
 
 static void yield(void)
 {
-    if (self->state == RUNNING && !below(3))
+    if (self->state == RUNNING && !below(self->stride))
         swapcontext(&self->context, &scheduler);
 }
 
@@ -99,6 +100,13 @@ static struct pool_span let_go(struct actor *actor)
         model[step].holder = NULL;
     actor->held.count = 0;
     return span;
+}
+
+static void kill_member(struct actor *member)
+{
+    member->state = KILLED;
+    let_go(member);
+    seen.kills++;
 }
 
 static void claim(void)
@@ -153,6 +161,9 @@ static void release(void)
 static void hear_from(struct actor *peer)
 {
     if (peer->offers[self - actors].is_published) {
+        /* A race with the agent's sweep would be too rare by chance alone. */
+        if (peer != self && peer->state == RUNNING && self->state == RUNNING && !below(4))
+            kill_member(peer);
         seen.taken += take(peer, self);
     } else if (peer->state == SWEPT && self->offers[peer - actors].is_published) {
         if (below(2))
@@ -233,7 +244,8 @@ static void start(int index)
 {
     static char stacks[MEMBERS + 1][64 * SURE_KIB];
     struct actor *actor = &actors[index];
-    *actor = (struct actor){.pool = {pool_base, SURE_AGENT_ID + AGENT - index}};
+    *actor =
+        (struct actor){.pool = {pool_base, SURE_AGENT_ID + AGENT - index}, .stride = 1 << below(5)};
     getcontext(&actor->context);
     actor->context.uc_stack = (stack_t){.ss_sp = stacks[index], .ss_size = sizeof stacks[index]};
     actor->context.uc_link = &scheduler;
@@ -252,13 +264,10 @@ static void run_one_seed(void)
         self = &actors[below(MEMBERS + 1)];
         if (self->state != RUNNING)
             continue;
-        if (self != &actors[AGENT] && !below(100)) {
-            self->state = KILLED;
-            let_go(self);
-            seen.kills++;
-        } else {
+        if (self != &actors[AGENT] && !below(100))
+            kill_member(self);
+        else
             swapcontext(&scheduler, &self->context);
-        }
         for (uint32_t step = 0; step < STEPS; step++)
             require(!model[step].holder ||
                     step_word(step) == word(model[step].holder->pool.self, 0));
