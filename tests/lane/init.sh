@@ -21,11 +21,15 @@ mkdir /host/dev/shm
 mount -t tmpfs tmpfs /host/dev/shm
 ip link set lo up
 
+# Under a mere chroot the kernel allows no user namespaces.
+cd /host
+mount --move . /
+
 # Closing the terminal waits for its last line to go out.
-stty -F /host/dev/ttyS1 -opost
+stty -F dev/ttyS1 -opost
 status=0
-chroot /host /bin/bash -c "$(cat /job)" </host/dev/null >/host/dev/ttyS1 2>&1 || status=$?
+chroot . /bin/bash -c "$(cat /job)" <dev/null >dev/ttyS1 2>&1 || status=$?
 
 # QEMU's isa-debug-exit device, at port 244, turns this 16 into the exit status 33.
-[ "$status" != 0 ] || printf '\020' | dd of=/host/dev/port bs=1 seek=244
+[ "$status" != 0 ] || printf '\020' | dd of=dev/port bs=1 seek=244
 reboot -f
