@@ -160,10 +160,12 @@ def test_only_unseen_requests_are_dispatched_again(fresh_node, through, size):
 
 def test_a_callee_outlives_its_caller(fresh_node):
     node = fresh_node
+    call(node, "nobody")
+    caller = instance(node, "front")
     with ThreadPoolExecutor(1) as threads:
-        orphan = threads.submit(call, node, "back", "dawdle", bytes(MIB), 1000)
+        orphan = threads.submit(call, node, "back", "dawdle", bytes(MIB), 2000)
         callee = wait_for(lambda: (row := instance(node, "back")) and row["requests"] and row)
-        os.kill(instance(node, "front")["pid"], signal.SIGKILL)
+        os.kill(caller["pid"], signal.SIGKILL)
         assert orphan.result().status == 502
     wait_for(lambda: stats(node, "back")["inside"] == 0)
     assert call(node, "back", body=b"\0").body == b"\xff"
