@@ -4,6 +4,7 @@ import os
 import pty
 import shlex
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -143,13 +144,16 @@ def descendants(pid):
     return [each for child in children(pid) for each in [child, *descendants(child)]]
 
 
-def test_no_compiler_outlives_a_killed_build(app, tmp_path):
+@pytest.mark.parametrize(("stage", "count"), [("bwrap", 2), ("cc1", 1)])
+def test_no_compiler_outlives_a_killed_build(app, tmp_path, stage, count):
     os.mkfifo(app / "fifo")
     (app / "f.c").write_text('#include "fifo"\n')
     with subprocess.Popen([BUILD / "sure", "build", app, "--state", tmp_path / "state"]) as sure:
         try:
-            wait_for(lambda: "cc1" in map(name_of, descendants(sure.pid)))
-            started = descendants(sure.pid)
+            # No pause, so that the kill comes while the sandbox is being made.
+            deadline = time.monotonic() + PATIENCE
+            while list(map(name_of, started := descendants(sure.pid))).count(stage) < count:
+                assert time.monotonic() < deadline
         finally:
             sure.kill()
     wait_for(lambda: all(map(has_ended, started)))
