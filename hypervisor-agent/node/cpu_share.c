@@ -12,20 +12,25 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/queue.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define NODE_PREFIX "sure-"
-#define DOMAIN_PREFIX "domain-"
+#define PREFIX "sure-"
 /* An empty group. It tells the last node to leave that a node turned the controller on. */
 #define MARKER "sure-enabled-cpu"
 #define HEAD_START (10 * SURE_MS) /* of CPU time */
 
-static int own_group = -1, node_group = -1;
-static char *own_path, *node_name;
+struct group {
+    int folder; /* locked, which speaks for us to a node in another pid namespace */
+    SLIST_ENTRY(group) entry;
+};
+
+static SLIST_HEAD(, group) groups;
+static int own_group = -1;
+static char *own_path;
 static bool is_v2;
-static int failure; /* the first errno that kept a group from being made */
 
 static bool write_to(int group, const char *name, const char *text)
 {
@@ -37,54 +42,53 @@ static bool write_to(int group, const char *name, const char *text)
     return written;
 }
 
-static int open_group(int parent, const char *name)
+static int lock_group(const char *name)
 {
-    return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-}
-
-/*
- * In v2 a group that holds processes, as the agent's does, can hand the CPU controller only to
- * threaded groups. Whole processes may join those all the same.
- */
-static int make_group(int parent, const char *name)
-{
-    int group = mkdirat(parent, name, 0755) < 0 ? -1 : open_group(parent, name);
-    if (group < 0 || !is_v2 || write_to(group, "cgroup.type", "threaded"))
+    int group = openat(own_group, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (group < 0 || flock(group, LOCK_EX | LOCK_NB) == 0)
         return group;
     close(group);
     return -1;
 }
 
-static void each_group(int parent, const char *prefix, void (*visit)(int parent, const char *name))
+/* The kernel refuses while the group holds a process. */
+static bool remove_group(const char *name)
 {
-    struct dirent **entries = NULL;
-    for (int left = scandirat(parent, ".", &entries, NULL, NULL); left-- > 0; free(entries[left]))
-        if (!strncmp(entries[left]->d_name, prefix, strlen(prefix)))
-            visit(parent, entries[left]->d_name);
-    free(entries);
+    return unlinkat(own_group, name, AT_REMOVEDIR) == 0;
 }
 
-/* The kernel refuses while the group holds a process or another group. */
-static void remove_group(int parent, const char *name)
+/* The pid in PREFIX PID-DOMAIN, or 0 for any other name. */
+static pid_t maker_of(const char *name)
 {
-    unlinkat(parent, name, AT_REMOVEDIR);
+    if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
+        return 0;
+    char *end;
+    pid_t pid = (pid_t)strtol(name + strlen(PREFIX), &end, 10);
+    return pid > 0 && *end == '-' ? pid : 0;
 }
 
-/* A node holds a lock on its group, which speaks for it where its pid means nothing to us. */
-static void remove_if_abandoned(int parent, const char *name)
+static bool remove_if_abandoned(const char *name, pid_t maker)
 {
-    const char *digits = name + strlen(NODE_PREFIX);
-    pid_t pid = text_made_of(digits, TEXT_DIGITS) ? (pid_t)strtol(digits, NULL, 10) : 0;
-    if (pid <= 0 || (pid != getpid() && (kill(pid, 0) == 0 || errno != ESRCH)))
-        return;
-    int group = open_group(parent, name);
+    bool lives = maker != getpid() && (kill(maker, 0) == 0 || errno != ESRCH);
+    int group = lives ? -1 : lock_group(name);
     if (group < 0)
-        return;
-    if (flock(group, LOCK_EX | LOCK_NB) == 0) {
-        each_group(group, DOMAIN_PREFIX, remove_group);
-        remove_group(parent, name);
-    }
+        return false;
     close(group);
+    return remove_group(name);
+}
+
+/* Undoes what every node that has gone did here. */
+static void sweep(void)
+{
+    bool in_use = false;
+    struct dirent **entries = NULL;
+    for (int i = scandirat(own_group, ".", &entries, NULL, NULL); i-- > 0; free(entries[i])) {
+        pid_t maker = maker_of(entries[i]->d_name);
+        in_use |= maker && !remove_if_abandoned(entries[i]->d_name, maker);
+    }
+    free(entries);
+    if (!in_use && remove_group(MARKER))
+        write_to(own_group, "cgroup.subtree_control", "-cpu");
 }
 
 static bool lists_cpu(char *controllers)
@@ -112,62 +116,71 @@ static void find_own_group(void)
     if (file)
         fclose(file);
     if (own_path)
-        own_group = open_group(AT_FDCWD, own_path);
-}
-
-static bool enable_controller(void)
-{
-    if (faccessat(node_group, "cpu.weight", F_OK, 0) < 0 &&
-        write_to(own_group, "cgroup.subtree_control", "+cpu"))
-        mkdirat(own_group, MARKER, 0755);
-    return write_to(node_group, "cgroup.subtree_control", "+cpu");
+        own_group = open(own_path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 }
 
 void cpu_share_open(void)
 {
     find_own_group();
-    if (own_group < 0) {
-        failure = ENOENT;
-        return;
-    }
-    each_group(own_group, NODE_PREFIX, remove_if_abandoned);
-    node_name = host_format(NODE_PREFIX "%d", getpid());
-    node_group = make_group(own_group, node_name);
-    if (node_group >= 0 && flock(node_group, LOCK_EX | LOCK_NB) == 0 &&
-        (!is_v2 || enable_controller()))
-        return;
-    failure = errno;
-    cpu_share_close();
+    sweep();
 }
 
 void cpu_share_close(void)
 {
-    if (node_group >= 0)
-        close(node_group);
-    if (node_name)
-        remove_if_abandoned(own_group, node_name);
-    /* The kernel refuses this while another node needs it. */
-    if (faccessat(own_group, MARKER, F_OK, 0) == 0 &&
-        write_to(own_group, "cgroup.subtree_control", "-cpu"))
-        remove_group(own_group, MARKER);
-    node_group = -1;
+    for (struct group *group; (group = SLIST_FIRST(&groups)); free(group)) {
+        SLIST_REMOVE_HEAD(&groups, entry);
+        close(group->folder);
+    }
+    sweep();
+}
+
+/*
+ * In v2 a group that holds processes, as the agent's does, can hand the controller only to threaded
+ * groups. Whole processes may join those all the same.
+ */
+static bool give_controller(int group)
+{
+    if (!write_to(group, "cgroup.type", "threaded"))
+        return false;
+    return faccessat(group, "cpu.weight", F_OK, 0) == 0 ||
+           (write_to(own_group, "cgroup.subtree_control", "+cpu") &&
+            (mkdirat(own_group, MARKER, 0755) == 0 || errno == EEXIST));
+}
+
+/* Returns its folder or -errno. */
+static int make_group(const char *name)
+{
+    if (own_group < 0)
+        return -ENOENT;
+    if (mkdirat(own_group, name, 0755) < 0)
+        return -errno;
+    int folder = lock_group(name);
+    if (folder < 0 || (is_v2 && !give_controller(folder))) {
+        int error = -errno;
+        if (folder >= 0)
+            close(folder);
+        remove_group(name);
+        return error;
+    }
+    struct group *group = host_calloc(1, sizeof *group);
+    group->folder = folder;
+    SLIST_INSERT_HEAD(&groups, group, entry);
+    return folder;
 }
 
 int cpu_share_add_domain(const char *name)
 {
     static size_t domains;
     static bool complained;
-    char *group_name = host_format(DOMAIN_PREFIX "%s", name);
-    int group = node_group < 0 ? -1 : make_group(node_group, group_name);
-    if (group < 0 && !failure)
-        failure = errno;
+    char *group_name = host_format(PREFIX "%d-%s", getpid(), name);
+    int group = make_group(group_name);
     free(group_name);
-    if (++domains > 1 && failure && !complained) {
+    if (++domains > 1 && group < 0 && !complained) {
         complained = true;
-        text_complain(
-            "CPU is not shared by domain: cannot make a cgroup with the cpu controller "
-            "in %s (%s); start the node with `systemd-run --user --scope -p Delegate=yes`",
-            own_path ? own_path : "/sys/fs/cgroup", strerror(failure));
+        text_complain("CPU is not shared by domain: cannot make a cgroup with the cpu controller "
+                      "in %s (%s); start the node under `systemd-run --user --scope -p "
+                      "Delegate=yes`",
+                      own_path ? own_path : "/sys/fs/cgroup", strerror(-group));
     }
     return group;
 }

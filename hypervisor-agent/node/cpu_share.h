@@ -1,7 +1,7 @@
 /*
- * Shares the CPU by domain. Beneath the agent's own cgroup is one for the node, sure-PID, and in
- * that one for each domain, all of equal weight. The agent and the gateway stay where they are, so
- * each weighs as much as all the instances together. Nothing else is moved, and no limit is set.
+ * Shares the CPU by domain. Each has a cgroup, sure-PID-DOMAIN, beneath the agent's own. The agent
+ * and the gateway stay where they are, and weigh as much as a domain. Nothing else is moved, and no
+ * limit is set.
  */
 #pragma once
 
@@ -21,8 +21,8 @@ void cpu_share_open(void);
 void cpu_share_close(void);
 
 /*
- * Returns a new domain's group, or -1 where the agent may not make one. That matters only between
- * domains, so it says so once there is a second.
+ * Returns a new domain's group, or -errno where the agent may not make one. That matters only
+ * between domains, so it says so once there is a second.
  */
 int cpu_share_add_domain(const char *name);
 

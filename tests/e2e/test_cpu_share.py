@@ -33,8 +33,8 @@ def may_make_groups():
     return has_cpu and os.access(OWN / "cgroup.procs", os.W_OK)
 
 
-def group_of_node(node):
-    return OWN / f"sure-{node.process.pid}"
+def groups_of_node(node):
+    return list(OWN.glob(f"sure-{node.process.pid}-*"))
 
 
 def spinners(name):
@@ -55,7 +55,7 @@ def node(host_setup):
 
 
 def await_groups(node):
-    homes = {row["pid"]: group_of_node(node) / f"domain-{row['domain']}" for row in node.ps()}
+    homes = {row["pid"]: OWN / f"sure-{node.process.pid}-{row['domain']}" for row in node.ps()}
     wait_for(lambda: {pid: group_of(pid) for pid in homes} == homes)
     return homes
 
@@ -68,7 +68,7 @@ def test_busy_instances_join_their_domains_group_which_goes_with_the_node(node):
     assert group_of(node.process.pid) == group_of(gateway_of(node)) == OWN
     node.process.send_signal(signal.SIGINT)
     assert node.process.wait() == 0
-    assert not group_of_node(node).exists()
+    assert not groups_of_node(node)
 
 
 def test_the_next_node_removes_the_groups_of_a_killed_one_only(host_setup, node):
@@ -78,8 +78,8 @@ def test_the_next_node_removes_the_groups_of_a_killed_one_only(host_setup, node)
         node.process.wait()
         wait_for(lambda: all(map(has_ended, monitors)))
         host_setup.start(HELLO).close()
-        assert not group_of_node(node).exists()
-        assert (group_of_node(living) / "domain-hello").exists() == may_make_groups()
+        assert not groups_of_node(node)
+        assert bool(groups_of_node(living)) == may_make_groups()
 
 
 @pytest.mark.parametrize("domains", [1, 2])
