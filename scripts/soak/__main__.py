@@ -82,6 +82,7 @@ def print_counts(title: str, counts: Counter[str]) -> None:
 
 
 def soak(node: Node, kills: int, seed: int) -> None:
+    notices = len(node.log)  # from its start
     killer = Killer(node, random.Random(seed))
     clients = Clients(node.port, killer)
     await_service(clients, size=0)
@@ -99,7 +100,7 @@ def soak(node: Node, kills: int, seed: int) -> None:
     await_return(node, running, "With every function running")
     end_instances(node)
     await_return(node, empty, "With none")
-    ledger.check(node.log, clients.outcomes, killer.kills["gateways"])
+    ledger.check(node.log[notices:], clients.outcomes, killer.kills["gateways"])
     print("\nNo request hung, got a wrong or second reply, or was handled twice.")
 
 

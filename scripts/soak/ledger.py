@@ -15,7 +15,6 @@ EXPECTED = re.compile(
     r"sure: \S+ was ended by a signal: Killed"
     r"|sure: \S+ is failing to start; .*"
     r"|sure: cannot reach \S+: Resource temporarily unavailable"  # between two gateways
-    r"|sure: CPU is not shared by domain: .*"
 )
 
 
