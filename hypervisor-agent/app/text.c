@@ -27,6 +27,14 @@ void text_print_escaped(FILE *stream, const char *text, size_t size)
         utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
     locale_t before = uselocale(utf8);
     for (const char *end = text + size; text < end;) {
+        /* Most of a log is plain ASCII, which needs no decoding. */
+        const char *plain = text;
+        while (text < end && *text >= ' ' && *text <= '~')
+            text++;
+        fwrite(plain, 1, text - plain, stream);
+        if (text == end)
+            break;
+
         wchar_t c;
         ssize_t length = (ssize_t)mbrtowc(&c, text, end - text, &(mbstate_t){0});
         if (length < 0)

@@ -59,6 +59,8 @@ void epitaph_write(const struct instance *instance, int status)
         text_complain("%s was ended by a signal: %s", name, strsignal(WTERMSIG(status)));
     } else if (!instance->function->program.backend->has_vms) {
         text_complain("%s ended with exit status %d", name, WEXITSTATUS(status));
+    } else if (!status) {
+        text_complain("%s was ended from outside", name);
     } else {
         text_complain("%s ended: its monitor exited with status %d", name, WEXITSTATUS(status));
     }

@@ -6,7 +6,12 @@ cd "$(dirname "$0")/../.."
 module=$1
 shift
 
-scripts/setup.sh build bench
+case "$*" in
+*libvirt* | *all) back_ends=libvirt ;;
+*qemu*) back_ends=qemu ;;
+*) back_ends=run ;;
+esac
+scripts/setup.sh build bench "$back_ends"
 if [ -z "${SURE_BUILD:-}" ]; then
     # Under `make bench`, the outer make's job server is closed to us.
     env -u MAKEFLAGS -u MAKELEVEL make --silent O=build programs >&2

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from .libvirt import Libvirt
 from .node import PATIENCE, Node
 from .rows import BenchError
 
@@ -27,12 +28,13 @@ class Session(ExitStack):
         self.gate = gate
         self.nodes: list[Node] = []
         self.scratch = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="sure-bench-")))
+        self._env = self.enter_context(Libvirt()).env if "libvirt" in vmms else {}
 
     def node(self, apps: Path | list[Path], *options: str, vmm: str | None = None) -> Node:
         """On the first back end that was asked for, unless `vmm` names another."""
         chosen = ["--vmm", vmm or self.vmms[0], "--gate", self.gate]
         folders = apps if isinstance(apps, list) else [apps]
-        node = self.enter_context(Node(*folders, options=[*chosen, *options]))
+        node = self.enter_context(Node(*folders, options=[*chosen, *options], env=self._env))
         self.nodes.append(node)
         return node
 
