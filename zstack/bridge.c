@@ -79,7 +79,10 @@ static void load(struct relay *relay, const char *head, size_t head_size, const 
     bool ok = copy_of(head, head_size, &head_copy);
     exchange->head = head_copy;
     exchange->head_size = head_size;
-    if (relay->source.pool) {
+    if (relay->source.pool == pool) {
+        *body = relay->source; /* to or from a built-in service of the same domain */
+        relay->source = (struct body){0};
+    } else if (relay->source.pool) {
         ok = ok && !body_move_to_pool(body, pool, size, reach);
     } else {
         ok = ok && copy_of(data, size, &body->data);

@@ -1,6 +1,7 @@
 /* Ties the domains' ports to the event loop and to the agent. */
 #include "domain.h"
 
+#include "builtin.h"
 #include "channel.h"
 #include "routes.h"
 
@@ -193,7 +194,8 @@ static int add_service(struct domain *domain, const struct gateway_service *orde
     service->timeout = order->timeout;
     service->max_body = order->max_body;
     TAILQ_INIT(&service->waiting);
-    return routes_add(order->app, order->function, order->route, service);
+    int error = builtin_open(service, order);
+    return error ? error : routes_add(order->app, order->function, order->route, service);
 }
 
 static int add_link(struct service *service, const struct sure_control *up, int doorbell)

@@ -14,6 +14,8 @@ struct service {
     struct domain *domain;
     struct sure_target target;
     uint64_t timeout, max_body;
+    const struct builtin *builtin; /* NULL if instances answer it */
+    void *builtin_state;
     TAILQ_HEAD(exchange_queue, exchange) waiting; /* not in a ring yet; earliest deadline first */
     size_t waiting_count;
     bool backlogged;
@@ -57,6 +59,8 @@ bool bridges_pump(struct domain *domain, uint64_t now);
 
 /* Like exchange_start, for a call that brings its own deadline and hops. */
 void exchange_continue(struct exchange *exchange, uint64_t now);
+/* Frees the request, runs `done`, and frees the pages that it leaves. */
+void exchange_finish(struct exchange *exchange, struct reply *reply);
 /* Its head and body. */
 struct sure_message exchange_message(const struct exchange *exchange, uint64_t now);
 /* Sends what waits, as far as there is room. Returns the earliest deadline of the rest. */

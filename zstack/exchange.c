@@ -1,4 +1,5 @@
 /* An exchange waits in its service's queue, then in a ring, and keeps its request until it ends. */
+#include "builtin.h"
 #include "domain.h"
 
 #include <string.h>
@@ -20,6 +21,7 @@ static void enqueue(struct exchange *exchange)
     else
         TAILQ_INSERT_HEAD(&service->waiting, exchange, waiting);
     exchange->call = NULL;
+    exchange->job = NULL;
     service->waiting_count++;
     if (!service->backlogged)
         TAILQ_INSERT_TAIL(&service->domain->backlog, service, entry);
@@ -64,12 +66,14 @@ void exchange_abandon(struct exchange *exchange)
 {
     if (exchange->call)
         caller_abandon(&exchange->service->domain->caller, exchange->call);
+    else if (exchange->job)
+        exchange->service->builtin->abandon(exchange->job);
     else
         dequeue(exchange);
     body_free(&exchange->body);
 }
 
-static void finish(struct exchange *exchange, struct reply *reply)
+void exchange_finish(struct exchange *exchange, struct reply *reply)
 {
     body_free(&exchange->body);
     exchange->done(exchange, reply);
@@ -81,6 +85,8 @@ static int send_request(struct exchange *exchange, uint64_t now)
     struct service *service = exchange->service;
     if (now >= exchange->deadline)
         return -ETIMEDOUT;
+    if (service->builtin)
+        return service->builtin->start(service->builtin_state, exchange);
     struct body *body = &exchange->body;
     if (!body->pool && body->size > CONFIG_SURE_COPY_THRESHOLD &&
         body_move_to_pool(body, &service->domain->port.pool, body->size, POOL_SPARE_RESERVE))
@@ -97,7 +103,7 @@ static int send_request(struct exchange *exchange, uint64_t now)
 static void fail(struct exchange *exchange, int error)
 {
     dequeue(exchange);
-    finish(exchange, &(struct reply){.status = error});
+    exchange_finish(exchange, &(struct reply){.status = error});
 }
 
 /* Returns the first exchange that has to go on waiting. */
@@ -157,7 +163,7 @@ static void complete(struct domain *domain, const struct sure_outcome *outcome)
         .size = message->body_size,
         .pages = pages,
     };
-    finish(exchange, &reply);
+    exchange_finish(exchange, &reply);
 }
 
 void exchanges_complete(struct domain *domain, uint64_t now)

@@ -54,6 +54,7 @@ struct exchange {
     uint64_t deadline;
     uint32_t hops;
     struct sure_call *call;
+    void *job; /* in place of `call`, while a built-in service has it */
 };
 
 /* `done` runs once, later, never from inside this call. It may start or free the exchange. */

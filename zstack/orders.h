@@ -5,6 +5,7 @@
 #pragma once
 
 #include "abi/wire.h"
+#include "service_kind.h"
 
 #include <time.h>
 
@@ -28,6 +29,8 @@ struct gateway_order {
         struct gateway_service {
             uint64_t timeout, max_body;
             char app[SURE_MAX_NAME + 1], function[SURE_MAX_NAME + 1], route[SURE_MAX_ROUTE + 1];
+            enum service_kind kind;
+            char address[SURE_MAX_ROUTE + 1]; /* of a built-in one: its file or its URL */
         } service;
     };
 };

@@ -1,6 +1,8 @@
 /* An application as its manifest describes it. Every value here has been checked. */
 #pragma once
 
+#include "service_kind.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -22,6 +24,8 @@ struct app_function {
     uint32_t concurrency;
     char *image; /* its path: as the manifest gives it, or once built */
     bool is_unikraft;
+    enum service_kind kind; /* only SERVICE_INSTANCE has code, an image and instances */
+    char *address;          /* of the others: a file or a URL */
 };
 
 struct app {

@@ -78,6 +78,7 @@ void manifest_free(struct app *app)
         free_strings(function->accepts, function->accept_count);
         free_strings(function->env, function->env_count);
         free(function->image);
+        free(function->address);
     }
     free(app->functions);
     free_strings(app->outsiders, app->outsider_count);

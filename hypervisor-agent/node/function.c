@@ -61,6 +61,8 @@ bool function_load(struct function *function, const struct loader *loader)
 {
     const struct app_function *spec = function->program.spec;
     log_open(&function->log, function->program.app->name, spec->name);
+    if (spec->kind != SERVICE_INSTANCE)
+        return true;
     const char *fault = spec->is_unikraft ? load_unikraft(&function->program, loader)
                                           : load_image(function, loader);
     return !fault ||
@@ -76,7 +78,7 @@ static void refuse(struct member *caller, uint32_t target, int error, uint64_t u
 static int link_to(struct function *function, struct member *caller, uint32_t target)
 {
     struct member *gateway = &caller->domain->gateway;
-    if (caller->domain != function->domain)
+    if (caller->domain != function->domain || function->program.spec->kind != SERVICE_INSTANCE)
         return gateway->domain ? domain_link(caller, gateway, target, function->number) : -EAGAIN;
     int error = function->instance ? 0 : instance_start(function, caller);
     return error ? error : domain_link(caller, &function->instance->member, target, 0);

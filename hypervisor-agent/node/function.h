@@ -45,7 +45,8 @@ struct loader {
 bool function_load(struct function *function, const struct loader *loader);
 /*
  * Answers a member's CONNECT, once policy has allowed it. Links it to the function's instance,
- * which it starts if need be, or from another domain to the gateway; or tells it why not.
+ * which it starts if need be; or to the gateway, for another domain's function or a built-in
+ * service; or tells it why not.
  */
 void function_connect(struct function *function, struct member *caller, uint32_t target);
 void function_note_end(struct function *function, bool has_served);

@@ -88,12 +88,13 @@ static void introduce_function(const struct function *function)
     struct gateway_order order = {
         GATEWAY_SERVICE,
         function->domain->number,
-        {.service = {.timeout = spec->timeout, .max_body = spec->max_body}},
+        {.service = {.timeout = spec->timeout, .max_body = spec->max_body, .kind = spec->kind}},
     };
     struct gateway_service *service = &order.service;
     snprintf(service->app, sizeof service->app, "%s", function->program.app->name);
     snprintf(service->function, sizeof service->function, "%s", spec->name);
     snprintf(service->route, sizeof service->route, "%s", spec->route ? spec->route : "");
+    snprintf(service->address, sizeof service->address, "%s", spec->address ? spec->address : "");
     send_order(&order, NULL, 0);
 }
 

@@ -1,0 +1,33 @@
+#include "builtin.h"
+
+#include "domain.h"
+
+#include <string.h>
+
+static const struct builtin *const builtins[SERVICE_KINDS] = {
+    [SERVICE_INSTANCE] = NULL,
+};
+
+int builtin_open(struct service *service, const struct gateway_service *order)
+{
+    service->builtin = builtins[order->kind];
+    return service->builtin ? service->builtin->open(order, &service->builtin_state) : 0;
+}
+
+/* A body that is too large for a ring has to be in a pool, as an instance's reply would be. */
+static void move_to_pages(struct reply *reply, struct sure_pool *pool)
+{
+    if (body_move_to_pool(&reply->pages, pool, reply->size, POOL_WHOLE)) {
+        *reply = (struct reply){.status = -EBUSY};
+        return;
+    }
+    reply->data = memcpy(reply->pages.data, reply->data, reply->size);
+    reply->pages.size = reply->size;
+}
+
+void builtin_finish(struct exchange *exchange, struct reply *reply)
+{
+    if (!reply->pages.pool && reply->size > CONFIG_SURE_COPY_THRESHOLD)
+        move_to_pages(reply, &exchange->service->domain->port.pool);
+    exchange_finish(exchange, reply);
+}

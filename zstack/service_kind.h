@@ -1,0 +1,9 @@
+/* What answers a service's requests. All but the first are inside the gateway: see builtin.h. */
+#pragma once
+
+enum service_kind {
+    SERVICE_INSTANCE,
+    SERVICE_STORE,
+    SERVICE_URL,
+    SERVICE_KINDS,
+};
