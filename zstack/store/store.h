@@ -1,0 +1,47 @@
+/*
+ * The store's engine: calls in, results out, and SQLite on threads of its own in between. It knows
+ * nothing of pools or event loops. One thread of a process makes all of these calls, and only
+ * store_prepare blocks. Link with -lsqlite3.
+ */
+#pragma once
+
+#include "abi/store.h"
+
+#include <stddef.h>
+#include <sys/queue.h>
+
+struct store;
+
+struct store_request {
+    /* Set these. The bytes need not make sense or hold still, but last until it is done. */
+    const char *call; /* as abi/store.h lays it out */
+    size_t call_size;
+    _Atomic uint64_t deadline; /* CLOCK_MONOTONIC in ns, or 0. Past it, the call does not start */
+
+    /* Once it is done. */
+    int error;    /* 0 or -errno */
+    char *result; /* the value or the keys, if any. Yours to free */
+    size_t result_size;
+
+    /* The engine's own. */
+    struct store_header header;
+    STAILQ_ENTRY(store_request) entry;
+};
+
+/*
+ * Makes the file if there is none, and otherwise checks it and leaves it as it is. Returns NULL, or
+ * why it cannot be used, in text that lasts until the next call.
+ */
+const char *store_prepare(const char *path);
+
+/* A descriptor that turns readable when requests are done, the same each time; or -errno. */
+int store_events(void);
+/* After store_events, for a prepared file. It lasts as long as the process. NULL without memory. */
+struct store *store_open(const char *path);
+
+/* Queues a request. Writes take effect in this order; a read sees all that are done by now. */
+void store_submit(struct store *store, struct store_request *request);
+/* Hands all that is queued to the threads, as one batch. */
+void store_flush(void);
+/* Clears the descriptor, and passes on each request that is done. A write is then on disk. */
+void store_collect(void (*done)(struct store_request *request));
