@@ -10,8 +10,9 @@
 #include <string.h>
 
 #define HEAD_METHOD ":method"
-#define HEAD_PATH ":path"   /* decoded */
-#define HEAD_QUERY ":query" /* as sent, without the '?'; absent if there was none */
+#define HEAD_PATH ":path"     /* decoded */
+#define HEAD_QUERY ":query"   /* as sent, without the '?'; absent if there was none */
+#define HEAD_CLIENT ":client" /* the IP address that an HTTP request came from */
 
 struct head_field {
     const char *name, *value;

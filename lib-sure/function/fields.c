@@ -1,74 +1,58 @@
-/* A message's method, path, query and headers. */
+/* A message's method, path and headers. What was set on it hides what it came with. */
 #include "abi/head.h"
 #include "function/library.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <strings.h>
 
-static bool find(const char *head, size_t size, const char *name,
-                 int (*compare)(const char *, const char *), struct head_field *field)
-{
-    for (const char *cursor = head; size && head_next(&cursor, head + size, field);)
-        if (!compare(field->name, name))
-            return true;
-    return false;
-}
-
-static const char *received(const sure_msg *message, const char *name, const char *otherwise)
+static const char *find(const char *head, size_t size, const char *name)
 {
     struct head_field field;
-    if (!message || !find(message->bytes, message->received_size, name, strcasecmp, &field))
-        return otherwise;
-    return field.value;
+    for (const char *cursor = head; size && head_next(&cursor, head + size, &field);)
+        if (!strcasecmp(field.name, name))
+            return field.value;
+    return NULL;
 }
 
-const char *sure_method(const sure_msg *message)
+const char *message_received_field(const sure_msg *message, const char *name)
 {
-    return received(message, HEAD_METHOD, "POST");
+    return message ? find(message->bytes, message->received_size, name) : NULL;
 }
 
-const char *sure_path(const sure_msg *message)
+const char *message_field(const sure_msg *message, const char *name)
 {
-    return received(message, HEAD_PATH, "/");
+    const char *value = message ? find(message->headers, message->headers_size, name) : NULL;
+    return value ? value : message_received_field(message, name);
 }
 
-const char *sure_header(const sure_msg *message, const char *name)
+/* Copies the fields that were set, bar those named `dropped`. Without `out`, only measures them. */
+static size_t copy_fields(const sure_msg *message, const char *dropped, char *out)
 {
+    size_t size = 0;
     struct head_field field;
-    if (!message || !name || name[0] == ':')
-        return NULL;
-    if (find(message->headers, message->headers_size, name, strcasecmp, &field))
-        return field.value;
-    return received(message, name, NULL);
-}
-
-int sure_set_header(sure_msg *message, const char *name, const char *value)
-{
-    if (!message || !name || !value)
-        return -EINVAL;
-    struct head_field new = {name, value, strlen(name), strlen(value)}, old;
-    if (!head_is_header(&new))
-        return -EINVAL;
-
-    /* The new head is the old one without any field of this name, then the new field. */
-    size_t before = message->headers_size, after = 0;
-    if (find(message->headers, message->headers_size, name, strcasecmp, &old)) {
-        before = old.name - message->headers;
-        after = message->headers_size - (old.value + old.value_size + 1 - message->headers);
+    for (const char *cursor = message->headers;
+         cursor && head_next(&cursor, message->headers + message->headers_size, &field);) {
+        if (dropped && !strcasecmp(field.name, dropped))
+            continue;
+        if (out)
+            memcpy(out + size, field.name, cursor - field.name);
+        size += cursor - field.name;
     }
-    size_t size = before + after + new.name_size + new.value_size + 2;
+    return size;
+}
+
+/* The old fields go last, since `name` or `value` may lie among them. */
+static int put_field(sure_msg *message, const char *name, const char *value, const char *dropped)
+{
+    size_t name_size = strlen(name) + 1, value_size = strlen(value) + 1;
+    size_t size = copy_fields(message, dropped, NULL) + name_size + value_size;
     if (size > SURE_MAX_HEAD)
         return -EMSGSIZE;
-    char *headers = message_memory(size), *end = headers;
+    char *headers = message_memory(size);
     if (!headers)
         return -ENOMEM;
-    if (message->headers) {
-        end = mempcpy(end, message->headers, before);
-        end = mempcpy(end, message->headers + message->headers_size - after, after);
-    }
-    end = mempcpy(end, name, new.name_size + 1);
-    memcpy(end, value, new.value_size + 1);
+    char *end = headers + copy_fields(message, dropped, headers);
+    memcpy(mempcpy(end, name, name_size), value, value_size);
 
     message_free_memory(message->headers, message->headers_size);
     message->headers = headers;
@@ -76,51 +60,83 @@ int sure_set_header(sure_msg *message, const char *name, const char *value)
     return 0;
 }
 
-static int hex_value(char digit)
+int message_set_field(sure_msg *message, const char *name, const char *value)
 {
-    return digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10;
+    return put_field(message, name, value, name);
 }
 
-/* Decodes up to one of `stops`. A bad escape stays as it is, and so does %00. */
-static char *decode(const char **text, const char *stops, char *out)
+static bool is_header(const char *name, const char *value)
 {
-    const char *in = *text;
-    for (const char *end = in + strcspn(in, stops); in < end; in++) {
-        bool escape =
-            *in == '%' && isxdigit((unsigned char)in[1]) && isxdigit((unsigned char)in[2]);
-        int byte = escape ? hex_value(in[1]) * 16 + hex_value(in[2]) : 0;
-        *out++ = (char)(byte ? byte : *in == '+' ? ' ' : *in);
-        in += byte ? 2 : 0;
+    return name && value &&
+           head_is_header(&(struct head_field){name, value, strlen(name), strlen(value)});
+}
+
+const char *sure_method(const sure_msg *message)
+{
+    const char *method = message_field(message, HEAD_METHOD);
+    return method ? method : "POST";
+}
+
+int sure_set_method(sure_msg *message, const char *method)
+{
+    /* A method is a token, as a header's name is. */
+    if (!message || !is_header(method, ""))
+        return -EINVAL;
+    return message_set_field(message, HEAD_METHOD, method);
+}
+
+const char *sure_path(const sure_msg *message)
+{
+    const char *path = message_field(message, HEAD_PATH);
+    return path ? path : "/";
+}
+
+int sure_set_path(sure_msg *message, const char *path)
+{
+    if (!message || !path || path[0] != '/')
+        return -EINVAL;
+    return message_set_field(message, HEAD_PATH, path);
+}
+
+const char *sure_client(const sure_msg *message)
+{
+    return message_received_field(message, HEAD_CLIENT);
+}
+
+const char *sure_header(const sure_msg *message, const char *name)
+{
+    return name && name[0] != ':' ? message_field(message, name) : NULL;
+}
+
+/* Counts *n down over the headers of a head, bar those that `hider` has set. */
+static bool find_nth(const char *head, size_t size, const sure_msg *hider, size_t *n,
+                     struct head_field *field)
+{
+    for (const char *cursor = head; size && head_next(&cursor, head + size, field);) {
+        bool hidden = hider && find(hider->headers, hider->headers_size, field->name);
+        if (field->name[0] != ':' && !hidden && !(*n)--)
+            return true;
     }
-    *text = in;
-    *out = 0;
-    return out + 1;
+    return false;
 }
 
-static void decode_query(sure_msg *message, const char *text)
+const char *sure_header_at(const sure_msg *message, size_t n, const char **value)
 {
-    /* At worst each byte is a '&' and makes two NULs. What is left over reads as empty fields. */
-    size_t size = 2 * strlen(text) + 2;
-    char *out = message->query = message_memory(size);
-    if (!out)
-        return;
-    message->query_size = size;
-    memset(out, 0, size);
-    while (*text) {
-        out = decode(&text, "=&", out);
-        text += *text == '=';
-        out = decode(&text, "&", out);
-        text += *text == '&';
-    }
-}
-
-const char *sure_query(const sure_msg *message, const char *name)
-{
-    const char *text = received(message, HEAD_QUERY, NULL);
-    if (!text || !name || !*name)
-        return NULL;
-    if (!message->query)
-        decode_query((sure_msg *)message, text);
     struct head_field field;
-    return find(message->query, message->query_size, name, strcmp, &field) ? field.value : NULL;
+    bool found =
+        message && (find_nth(message->bytes, message->received_size, message, &n, &field) ||
+                    find_nth(message->headers, message->headers_size, NULL, &n, &field));
+    if (value)
+        *value = found ? field.value : NULL;
+    return found ? field.name : NULL;
+}
+
+int sure_set_header(sure_msg *message, const char *name, const char *value)
+{
+    return message && is_header(name, value) ? message_set_field(message, name, value) : -EINVAL;
+}
+
+int sure_add_header(sure_msg *message, const char *name, const char *value)
+{
+    return message && is_header(name, value) ? put_field(message, name, value, NULL) : -EINVAL;
 }

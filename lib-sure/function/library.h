@@ -7,6 +7,7 @@
 #include "abi/gate.h"
 #include "sure.h"
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <sys/queue.h>
 
@@ -30,16 +31,18 @@ struct sure_msg {
     };
     char *data;
     uint32_t size;
-    uint32_t buffer;        /* 0 if the body is in `bytes` */
+    uint32_t capacity;      /* what `size` can reach before the body moves */
+    uint32_t buffer;        /* 0 if the body is to be copied */
     uint32_t received_size; /* of the head that it came with, at the start of `bytes` */
-    uint32_t headers_size, query_size;
+    uint32_t headers_size;
     uint32_t block_size;
-    char *headers;     /* those set here, which alone go out with it */
-    char *query;       /* decoded on first use, in the form of a head */
-    uint64_t deadline; /* while it waits for a fiber */
+    char *headers;           /* those set here, which alone go out with it */
+    struct decoded *decoded; /* what sure_query and sure_form have returned */
+    uint64_t deadline;       /* while it waits for a fiber */
     uint32_t request;
     int16_t status;
     bool has_owner;
+    bool has_grown; /* the body has left `bytes` for message_memory of its own */
     char bytes[] __attribute__((aligned(16)));
 };
 
@@ -55,6 +58,22 @@ void message_describe(const sure_msg *message, struct sure_op *op);
 void *message_memory(size_t size);
 void message_free_memory(void *memory, size_t size);
 bool message_memory_is_tight(void);
+/* Moves what fits of the body to new room, and appends `extra`, which may lie in the old. */
+int message_move_body(sure_msg *message, size_t capacity, const void *extra, size_t extra_size);
+sure_msg *message_vprintf(const char *format, va_list arguments)
+    __attribute__((format(printf, 1, 0)));
+
+/* fields.c: fields of any name, unchecked. Names that start with ':' are not HTTP headers */
+
+/* The value that was set, else the one that it came with, else NULL. */
+const char *message_field(const sure_msg *message, const char *name);
+const char *message_received_field(const sure_msg *message, const char *name);
+/* Replaces any that were set under that name. Returns 0, -EMSGSIZE or -ENOMEM. */
+int message_set_field(sure_msg *message, const char *name, const char *value);
+
+/* form.c */
+
+void form_free_decoded(struct decoded *list);
 
 /* batch.c: the queue of operations, and the crossing of the gate */
 

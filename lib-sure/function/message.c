@@ -60,10 +60,14 @@ static sure_msg *create(size_t head_size, size_t copied)
     *message = (sure_msg){
         .data = message->bytes + body_offset,
         .size = copied,
+        .capacity = sure_min(block_size - sizeof(sure_msg) - body_offset - 1,
+                             function_info()->copy_threshold),
         .received_size = head_size,
         .block_size = block_size,
         .status = 200,
     };
+    if (message->capacity < copied) /* the sender's threshold is not ours to trust */
+        message->capacity = copied;
     message->data[copied] = 0;
     return message;
 }
@@ -74,11 +78,19 @@ static void free_buffer(uint32_t buffer)
         batch_add(SURE_OP_FREE, NULL)->buffer = buffer;
 }
 
+static void free_grown_body(sure_msg *message)
+{
+    if (message->has_grown)
+        message_free_memory(message->data, message->capacity + 1UL);
+}
+
 void message_destroy(sure_msg *message)
 {
     uint32_t buffer = message->buffer;
     message_free_memory(message->headers, message->headers_size);
-    message_free_memory(message->query, message->query_size);
+    if (message->decoded)
+        form_free_decoded(message->decoded);
+    free_grown_body(message);
     if (message->block_size == SMALL_BLOCK && cached < MAX_CACHED && !sanitizer_is_present()) {
         message->queued.stqe_next = cache;
         cache = message;
@@ -102,7 +114,7 @@ sure_msg *message_from_event(const struct sure_event *event)
     if (event->buffer) {
         message->buffer = event->buffer;
         message->data = (char *)event->body;
-        message->size = event->body_size;
+        message->size = message->capacity = event->body_size;
     } else {
         memcpy(message->data, head + event->head_size, event->body_size);
     }
@@ -159,10 +171,37 @@ static sure_msg *allocate(size_t size, size_t room)
         }
         message->buffer = op.buffer;
         message->data = (char *)op.body;
-        message->size = size;
+        message->size = message->capacity = size;
     }
     message_own(message, &current_fiber->messages);
     return message;
+}
+
+int message_move_body(sure_msg *message, size_t capacity, const void *extra, size_t extra_size)
+{
+    struct sure_op op = {.kind = SURE_OP_ALLOC, .body_size = capacity};
+    char *data;
+    if (capacity <= function_info()->copy_threshold)
+        data = message_memory(capacity + 1);
+    else
+        data = batch_run(&op) ? NULL : (char *)op.body;
+    if (!data)
+        return -ENOMEM;
+    if (sanitizer_is_present())
+        __asan_unpoison_memory_region(data, capacity);
+
+    size_t kept = sure_min(message->size, capacity);
+    memcpy(data, message->data, kept);
+    if (extra_size)
+        memcpy(data + kept, extra, extra_size);
+    free_grown_body(message);
+    free_buffer(message->buffer);
+    message->data = data;
+    message->size = kept + extra_size;
+    message->capacity = capacity;
+    message->buffer = op.buffer;
+    message->has_grown = !op.buffer;
+    return 0;
 }
 
 sure_msg *sure_alloc(size_t size)
@@ -173,24 +212,48 @@ sure_msg *sure_alloc(size_t size)
     return message;
 }
 
-sure_msg *sure_printf(const char *format, ...)
+sure_msg *message_vprintf(const char *format, va_list arguments)
 {
     /* Short text, the usual kind, is formatted only once. */
     char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    va_list first;
+    va_copy(first, arguments);
+    int length = vsnprintf(text, sizeof text, format, first);
+    va_end(first);
 
     sure_msg *message = length < 0 ? NULL : allocate(length, length + 1UL);
-    if (message && (size_t)length < sizeof text) {
+    if (message && (size_t)length < sizeof text)
         memcpy(message->data, text, length);
-    } else if (message) {
-        va_start(arguments, format);
+    else if (message)
         vsnprintf(message->data, length + 1UL, format, arguments);
-        va_end(arguments);
-    }
     return message;
+}
+
+sure_msg *sure_printf(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    sure_msg *message = message_vprintf(format, arguments);
+    va_end(arguments);
+    return message;
+}
+
+sure_msg *sure_clone(const sure_msg *message)
+{
+    sure_msg *clone = message ? allocate(message->size, message->size) : NULL;
+    if (!clone)
+        return NULL;
+    if (message->headers) {
+        if (!(clone->headers = message_memory(message->headers_size))) {
+            sure_free(clone);
+            return NULL;
+        }
+        clone->headers_size = message->headers_size;
+        memcpy(clone->headers, message->headers, message->headers_size);
+    }
+    memcpy(clone->data, message->data, message->size);
+    clone->status = message->status;
+    return clone;
 }
 
 void sure_free(sure_msg *message)

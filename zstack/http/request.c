@@ -142,6 +142,8 @@ static int on_headers_complete(llhttp_t *parser)
         return -1;
     }
     request_head_finish(&request->head);
+    if (!request_head_add_client(&request->head, request->client))
+        return check(request, HTTP_HEAD_TOO_LARGE);
     exchange->head = request->head.bytes;
     exchange->head_size = request->head.size;
 

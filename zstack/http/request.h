@@ -19,6 +19,7 @@ enum http_stage {
 struct http_request {
     struct exchange exchange; /* first; all but `done` is filled in here */
     void *owner;
+    const char *client; /* its address, if the owner knows one */
     enum http_stage stage;
     enum http_failure failure; /* once set, it is the answer, and nothing more may be fed */
     struct http_manner manner;

@@ -143,3 +143,8 @@ void request_head_finish(struct request_head *head)
         head->size += cursor - field.name;
     }
 }
+
+bool request_head_add_client(struct request_head *head, const char *address)
+{
+    return !address || !*address || add_field(head, HEAD_CLIENT, address);
+}

@@ -27,3 +27,5 @@ enum http_failure request_head_end_name(struct request_head *head);
 enum http_failure request_head_end_value(struct request_head *head);
 /* Drops the headers that Connection listed. This moves fields, so `host` is no longer valid. */
 void request_head_finish(struct request_head *head);
+/* Adds nothing for NULL or "". False if the head is full. */
+bool request_head_add_client(struct request_head *head, const char *address);

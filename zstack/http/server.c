@@ -107,6 +107,7 @@ static size_t take_input(struct connection *connection, const char *data, size_t
             connection->closing = true;
             break;
         }
+        request->client = connection->socket.peer;
         taken += http_request_feed(request, data + taken, size - taken);
         if (request->failure) {
             answer(connection, http_response_to_failure(request->failure, request->manner));

@@ -2,6 +2,7 @@
 
 #include "channel.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -92,10 +93,30 @@ void socket_close(struct socket *socket)
     close(socket->io.fd);
 }
 
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+static void name_peer(struct socket *socket, const union address *peer)
+{
+    const struct in6_addr *v6 = &peer->v6.sin6_addr;
+    socket->peer[0] = 0;
+    if (peer->any.sa_family == AF_INET)
+        inet_ntop(AF_INET, &peer->v4.sin_addr, socket->peer, sizeof socket->peer);
+    else if (peer->any.sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(v6))
+        inet_ntop(AF_INET, &v6->s6_addr32[3], socket->peer, sizeof socket->peer);
+    else if (peer->any.sa_family == AF_INET6)
+        inet_ntop(AF_INET6, v6, socket->peer, sizeof socket->peer);
+}
+
 /* Returns 0 or -errno. */
 static int accept_one(struct listener *listener)
 {
-    int fd = accept4(listener->io.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    union address peer = {0};
+    int fd = accept4(listener->io.fd, &peer.any, &(socklen_t){sizeof peer},
+                     SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (fd < 0)
         return errno == ECONNABORTED ? 0 : -errno;
     if (listener->owner_only && !channel_peer_is_owner(fd)) {
@@ -107,6 +128,7 @@ static int accept_one(struct listener *listener)
         close(fd);
         return -ENOMEM;
     }
+    name_peer(socket, &peer);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)); /* Unix sockets refuse it */
     watch(socket, fd, SOCKET_READABLE);
     return 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ev.h>
+#include <netinet/in.h>
 #include <sys/types.h>
 #include <sys/uio.h>
 
@@ -14,6 +15,7 @@ enum socket_event {
 struct socket {
     ev_io io;
     enum socket_event awaited;
+    char peer[INET6_ADDRSTRLEN]; /* its IP address; empty on a Unix socket */
     /* Runs again and again while the awaited event holds. It may close the socket. */
     void (*ready)(struct socket *socket, enum socket_event event);
 };
