@@ -1,0 +1,23 @@
+/* Lists, finds and describes products. */
+#include "../common/messages.h"
+#include "products.h"
+
+sure_msg *sure_handle(sure_msg *message)
+{
+    struct catalog_request request;
+    if (!UNPACK(message, &request))
+        return refuse_malformed();
+
+    bool all = request.operation == CATALOG_LIST;
+    struct products found = {.count = all ? PRODUCT_COUNT : request.items.count};
+    for (uint32_t i = 0; i < found.count; i++) {
+        const struct details *details =
+            all ? &all_products[i] : product_find(request.items.at[i].id);
+        if (!details)
+            return refuse(404, "We have no product with that id.");
+        if (request.operation == CATALOG_DESCRIBE)
+            return PACK(details);
+        found.at[i] = details->product;
+    }
+    return PACK(&found);
+}
