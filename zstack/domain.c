@@ -186,7 +186,7 @@ static int add_domain(const struct gateway_order *order, int pool, int doorbell)
 
 static int add_service(struct domain *domain, const struct gateway_service *order)
 {
-    struct service *service = table_add(&services, sizeof *service);
+    struct service *service = table_add(&services, 2 * sizeof *service);
     if (!service)
         return -ENOMEM;
     service->domain = domain;
@@ -195,7 +195,24 @@ static int add_service(struct domain *domain, const struct gateway_service *orde
     service->max_body = order->max_body;
     TAILQ_INIT(&service->waiting);
     int error = builtin_open(service, order);
+
+    struct service *twin = service + 1;
+    service->follow_ups = service->builtin ? service : twin;
+    *twin = *service;
+    twin->target.number |= SURE_FOLLOW_UP_LINK;
+    TAILQ_INIT(&twin->waiting);
     return error ? error : routes_add(order->app, order->function, order->route, service);
+}
+
+struct service *service_follow_ups(struct service *service)
+{
+    return service->follow_ups;
+}
+
+static struct service *service_numbered(uint32_t number)
+{
+    struct service *service = services.items[number & ~SURE_FOLLOW_UP_LINK];
+    return number & SURE_FOLLOW_UP_LINK ? service->follow_ups : service;
 }
 
 static int add_link(struct service *service, const struct sure_control *up, int doorbell)
@@ -222,11 +239,11 @@ int domains_obey(const struct gateway_order *order, const int fds[2])
     domain_activate(domain);
     if (control->target == SURE_INBOUND) {
         if (order->kind == SURE_CONTROL_LINK_UP)
-            return bridge_up(domain, services.items[control->service], control, fds[0]);
+            return bridge_up(domain, service_numbered(control->service), control, fds[0]);
         bridge_down(domain, control->cell);
         return 0;
     }
-    struct service *service = services.items[control->target];
+    struct service *service = service_numbered(control->target);
     if (order->kind == SURE_CONTROL_LINK_UP)
         return add_link(service, control, fds[0]);
     if (order->kind == SURE_CONTROL_LINK_DOWN)

@@ -13,6 +13,8 @@
 struct service;
 
 size_t service_max_body(const struct service *service);
+/* Where the follow-ups of its streams go (abi/stream.h). */
+struct service *service_follow_ups(struct service *service);
 
 /* Bytes that the gateway owns: on its heap while few, else in a service's pool. Zeroed is empty. */
 struct body {

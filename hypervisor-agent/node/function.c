@@ -78,10 +78,11 @@ static void refuse(struct member *caller, uint32_t target, int error, uint64_t u
 static int link_to(struct function *function, struct member *caller, uint32_t target)
 {
     struct member *gateway = &caller->domain->gateway;
+    uint32_t service = function->number | (target & SURE_FOLLOW_UP_LINK);
     if (caller->domain != function->domain || function->program.spec->kind != SERVICE_INSTANCE)
-        return gateway->domain ? domain_link(caller, gateway, target, function->number) : -EAGAIN;
+        return gateway->domain ? domain_link(caller, gateway, target, service) : -EAGAIN;
     int error = function->instance ? 0 : instance_start(function, caller);
-    return error ? error : domain_link(caller, &function->instance->member, target, 0);
+    return error ? error : domain_link(caller, &function->instance->member, target, service);
 }
 
 void function_connect(struct function *function, struct member *caller, uint32_t target)

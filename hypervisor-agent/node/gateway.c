@@ -42,10 +42,10 @@ static bool hear(const struct gateway_report *report)
     if (report->kind != SURE_CONTROL_CONNECT)
         return function_hear_of_link(&domain->gateway, report->kind, report->control.cell);
 
-    uint32_t target = report->control.target;
-    if (target >= agent->function_count || agent->functions[target].domain != domain)
+    uint32_t target = report->control.target, number = target & ~SURE_FOLLOW_UP_LINK;
+    if (number >= agent->function_count || agent->functions[number].domain != domain)
         return false;
-    function_connect(&agent->functions[target], &domain->gateway, target);
+    function_connect(&agent->functions[number], &domain->gateway, target);
     return true;
 }
 

@@ -95,10 +95,11 @@ static void become_ready(struct instance *instance)
 static bool connect_to(struct instance *instance, uint32_t target)
 {
     const struct function *function = instance->function;
-    if (policy_for(function, target).refusal)
+    uint32_t callee = target & ~SURE_FOLLOW_UP_LINK;
+    if (policy_for(function, callee).refusal)
         return false;
     if (instance->state != INSTANCE_STOPPING)
-        function_connect(function->targets[target], &instance->member, target);
+        function_connect(function->targets[callee], &instance->member, target);
     return true;
 }
 

@@ -13,6 +13,7 @@
 #include "abi/bounds.h"
 #include "abi/clock.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define SURE_ABI_VERSION 1
@@ -26,10 +27,20 @@ enum sure_op_kind {
     SURE_OP_LOG,   /* `body`, up to SURE_MAX_LOG bytes */
     SURE_OP_READY, /* sure_init has succeeded */
     SURE_OP_EXIT,
+    /* For abi/stream.h. */
+    SURE_OP_FOLLOW_UP,   /* a call, on the target's other link */
+    SURE_OP_REPLY_EARLY, /* a reply that leaves `request` open and renews it; a REPLY then ends it
+                          */
+    SURE_OP_RENEW,       /* starts the `timeout` of such a request afresh */
 };
 
 #define SURE_OP_PENDING 1
-#define SURE_MAX_OPS (SURE_MAX_CONCURRENCY + 64)
+#define SURE_MAX_CALLS 4096
+/* A pull and a push for each open request, and some that are answered at once. */
+#define SURE_FOLLOW_UPS(concurrency) (2 * (concurrency) + 32)
+#define SURE_MAX_REQUESTS (SURE_MAX_CONCURRENCY + SURE_FOLLOW_UPS(SURE_MAX_CONCURRENCY))
+/* All that can have to wait, with two replies for a request, and room for more. */
+#define SURE_MAX_OPS (SURE_MAX_CALLS + SURE_MAX_REQUESTS + SURE_MAX_CONCURRENCY + 64)
 #define SURE_MAX_LOG 4096
 
 struct sure_op {
@@ -53,6 +64,7 @@ enum sure_event_kind {
      * function holds its buffer again, under the same handle, and should submit it once more.
      */
     SURE_EVENT_OUTCOME,
+    SURE_EVENT_FOLLOW_UP, /* a request that counts neither against `concurrency` nor `timeout` */
 };
 
 /* The head follows, then a copied body. */
@@ -69,6 +81,16 @@ struct sure_event {
         uint64_t cookie;   /* of an outcome */
     };
 };
+
+static inline bool sure_op_is_call(const struct sure_op *op)
+{
+    return op->kind == SURE_OP_CALL || op->kind == SURE_OP_FOLLOW_UP;
+}
+
+static inline bool sure_op_is_reply(const struct sure_op *op)
+{
+    return op->kind == SURE_OP_REPLY || op->kind == SURE_OP_REPLY_EARLY;
+}
 
 /* The runtime adds an event only while this much room is left. */
 #define SURE_MAX_EVENT (100 * SURE_KIB)
@@ -93,6 +115,9 @@ struct sure_info {
     uint64_t heap_size;   /* as mapped, which leaves room for copied messages */
     uint64_t heap_budget; /* the part for malloc and stacks */
     uint32_t stack_size, stack_count;
+
+    uint64_t timeout;
+    uint32_t max_body, reserved;
 };
 
 /* In an image's ELF note named SURE_NOTE_NAME. */
@@ -105,6 +130,6 @@ struct sure_note {
 };
 
 _Static_assert(sizeof(struct sure_op) == 56 && sizeof(struct sure_event) == 40 &&
-                   sizeof(struct sure_batch) == 40 && sizeof(struct sure_info) == 72 &&
+                   sizeof(struct sure_batch) == 40 && sizeof(struct sure_info) == 88 &&
                    sizeof(struct sure_note) == 24 && SURE_ABI_VERSION == 1,
                "the ABI has changed: give it a new version");

@@ -96,10 +96,13 @@ enum sure_control_kind {
 
 #define SURE_INBOUND UINT32_MAX /* as a target: this end of the link is the callee */
 
+/* Added to a target or a service: its link for follow-ups (abi/stream.h). */
+#define SURE_FOLLOW_UP_LINK 0x40000000U
+
 struct sure_control {
     uint32_t cell, peer, peer_seat, target;
     int32_t error;
-    uint32_t service; /* for the gateway, as a callee: whom the calls are for */
+    uint32_t service; /* for a callee: whom the calls are for */
     uint64_t until;
 };
 

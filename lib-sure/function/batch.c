@@ -8,7 +8,7 @@
 #define MIN_PATIENCE (4 * SURE_US)
 #define MAX_PATIENCE (500 * SURE_US)
 
-/* Each request has at most one call or reply waiting, so a crossing always leaves room. */
+/* Not all of these can have to wait, so a crossing always leaves room. */
 static struct sure_op ops[SURE_MAX_OPS];
 static uint32_t op_count;
 static bool has_unsettled;
@@ -43,9 +43,9 @@ static void settle(void)
     for (struct sure_op *op = ops; op < ops + op_count; op++) {
         if (op->result == SURE_OP_PENDING) {
             ops[kept++] = *op;
-        } else if (op->kind == SURE_OP_CALL) {
+        } else if (sure_op_is_call(op)) {
             call_submitted(op);
-        } else if (op->kind == SURE_OP_REPLY && op->cookie) {
+        } else if (sure_op_is_reply(op) && op->cookie) {
             sure_msg *reply = (sure_msg *)op->cookie;
             reply->buffer = 0;
             message_destroy(reply);
@@ -134,13 +134,20 @@ uint64_t batch_cross(uint64_t wake_at)
         next += event->size;
         if (event->kind == SURE_EVENT_REQUEST)
             fibers_take_request(event);
+        else if (event->kind == SURE_EVENT_FOLLOW_UP)
+            listen_take_follow_up(event);
         else
             call_ended(event);
     }
     return last_crossing;
 }
 
+bool batch_is_overdue(uint64_t now)
+{
+    return now - last_crossing > patience;
+}
+
 bool batch_is_due(uint64_t now)
 {
-    return op_count && now - last_crossing > patience;
+    return op_count && batch_is_overdue(now);
 }

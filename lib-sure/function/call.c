@@ -1,12 +1,15 @@
-/* sure_call. A fiber keeps its request until the call ends, in case it has to go again. */
+/* Calls. Each keeps its request until it ends, in case that has to go again. */
 #include "function/library.h"
 
 #include <errno.h>
 #include <string.h>
 
+#define CALLS_ON_STACK 16
+
 static const char *app_name;
 static char **function_names;
 static int function_count;
+static uint32_t calls_under_way;
 
 void call_learn_names(char **names, int count)
 {
@@ -15,9 +18,10 @@ void call_learn_names(char **names, int count)
     function_count = count - 1;
 }
 
-/* The function's number. One past the last stands for a name that the app does not have. */
-static int find_target(const char *name)
+int call_find_target(const char *name)
 {
+    if (!name)
+        return -EINVAL;
     for (int i = 0; i < function_count; i++)
         if (name[0] == function_names[i][0] && !strcmp(name, function_names[i]))
             return i;
@@ -31,68 +35,156 @@ static int find_target(const char *name)
                        "its call to another app was refused: that is not in its `calls`\n");
         return -EACCES;
     }
-    return strchr(slash + 1, '/') ? function_count : find_target(slash + 1);
+    return strchr(slash + 1, '/') ? function_count : call_find_target(slash + 1);
 }
 
-static void submit(struct fiber *fiber, sure_msg *request)
+static void submit(struct call *call)
 {
-    struct sure_op *op = batch_add(SURE_OP_CALL, request);
-    op->target = fiber->target;
-    op->request = fiber->request;
-    op->deadline = fiber->call_deadline;
-    op->cookie = (uint64_t)fiber;
+    struct sure_op *op = batch_add(call->kind, call->message);
+    op->target = call->target;
+    op->request = call->fiber->request;
+    op->deadline = call->deadline;
+    op->cookie = (uint64_t)call;
+}
+
+bool call_start(struct call *call)
+{
+    call->result = call->target < 0 ? call->target : calls_under_way == SURE_MAX_CALLS ? -EBUSY : 0;
+    if (call->result)
+        return false;
+    calls_under_way++;
+    submit(call);
+    return true;
+}
+
+static void end(struct call *call, int result)
+{
+    calls_under_way--;
+    call->result = result;
+    if (call->ended)
+        call->ended(call);
+    else if (--call->fiber->calls_awaited == 0)
+        fiber_wake(call->fiber);
 }
 
 void call_submitted(const struct sure_op *op)
 {
-    struct fiber *fiber = (struct fiber *)op->cookie;
-    fiber->call_deadline = op->deadline;
-    if (op->result) {
-        fiber->result = op->result;
-        fiber_wake(fiber);
-    }
+    struct call *call = (struct call *)op->cookie;
+    call->deadline = op->deadline;
+    if (op->result)
+        end(call, op->result);
 }
 
 void call_ended(const struct sure_event *event)
 {
-    struct fiber *fiber = (struct fiber *)event->cookie;
-    sure_msg *request = fiber->message;
+    struct call *call = (struct call *)event->cookie;
     if (event->status == -ERESTART) {
-        submit(fiber, request);
+        /* A follow-up would mean nothing to another instance. */
+        call->kind == SURE_OP_CALL ? submit(call) : end(call, -ECONNRESET);
         return;
     }
-    request->buffer = 0;
-    message_destroy(request);
-    fiber->message = event->status < 0 ? NULL : message_from_event(event);
-    fiber->result = event->status < 0 ? event->status : fiber->message ? 0 : -ENOMEM;
-    fiber_wake(fiber);
+    call->message->buffer = 0;
+    message_destroy(call->message);
+    call->message = event->status < 0 ? NULL : message_from_event(event);
+    end(call, event->status < 0 ? event->status : call->message ? 0 : -ENOMEM);
+}
+
+sure_msg *call_take_reply(struct call *call)
+{
+    sure_msg *message = call->message;
+    call->message = NULL;
+    if (call->result && message)
+        message_destroy(message);
+    return call->result ? NULL : message;
+}
+
+static void begin(struct call *call, const char *function, sure_msg *request, unsigned timeout_ms)
+{
+    *call = (struct call){
+        .message = request,
+        .fiber = current_fiber,
+        .deadline = timeout_ms ? function_now() + timeout_ms * SURE_MS : SURE_NEVER,
+        .target = request ? call_find_target(function) : -EINVAL,
+        .kind = SURE_OP_CALL,
+    };
+    if (request)
+        message_disown(request, "sure_call was given");
+    bool started = call_start(call);
+    current_fiber->calls_awaited += started;
+}
+
+static void await_calls(void)
+{
+    if (current_fiber->calls_awaited)
+        fiber_wait();
+}
+
+static int finish(struct call *call, sure_msg **reply)
+{
+    sure_msg *message = call_take_reply(call);
+    if (!message)
+        return call->result;
+    message_own(message, &current_fiber->messages);
+    int error = message->received_size ? connection_gather(call, message) : 0;
+    if (error || !reply)
+        sure_free(message);
+    else
+        *reply = message;
+    return error;
+}
+
+sure_msg *call_and_wait(struct call *call, const char *function, sure_msg *request)
+{
+    begin(call, function, request, 0);
+    await_calls();
+    return call_take_reply(call);
 }
 
 int sure_call(const char *function, sure_msg *request, sure_msg **reply)
 {
-    struct fiber *fiber = current_fiber;
     if (reply)
         *reply = NULL;
-    if (!fiber || !request)
+    if (!current_fiber)
         return -EINVAL;
-    message_disown(request, "sure_call was given");
+    struct call call;
+    begin(&call, function, request, 0);
+    await_calls();
+    return finish(&call, reply);
+}
 
-    int target = function ? find_target(function) : -EINVAL;
-    fiber->message = request;
-    fiber->result = target;
-    if (target >= 0) {
-        fiber->target = target;
-        fiber->call_deadline = SURE_NEVER;
-        submit(fiber, request);
-        fiber_wait();
+static int fail_all(sure_task *tasks, size_t count, int error)
+{
+    for (size_t i = 0; i < count; i++) {
+        sure_free(tasks[i].request);
+        tasks[i].request = tasks[i].reply = NULL;
+        tasks[i].error = error;
     }
+    return error;
+}
 
-    /* What is left is the reply, or a request that never went. */
-    if (!fiber->result && reply) {
-        *reply = fiber->message;
-        message_own(*reply, &fiber->messages);
-    } else if (fiber->message) {
-        message_destroy(fiber->message);
+int sure_call_all(sure_task *tasks, size_t count)
+{
+    if (!current_fiber || count > SURE_MAX_CALLS)
+        return fail_all(tasks, count, current_fiber ? -EBUSY : -EINVAL);
+    struct call few[CALLS_ON_STACK];
+    struct call *calls = count <= CALLS_ON_STACK ? few : message_memory(count * sizeof *calls);
+    if (!calls)
+        return fail_all(tasks, count, -ENOMEM);
+
+    /* A full queue settles early calls on the spot, and they must not wake a fiber that runs. */
+    current_fiber->calls_awaited++;
+    for (size_t i = 0; i < count; i++)
+        begin(&calls[i], tasks[i].function, tasks[i].request, tasks[i].timeout_ms);
+    current_fiber->calls_awaited--;
+    await_calls();
+
+    int first_error = 0;
+    for (size_t i = 0; i < count; i++) {
+        tasks[i].request = tasks[i].reply = NULL;
+        tasks[i].error = finish(&calls[i], &tasks[i].reply);
+        first_error = first_error ? first_error : tasks[i].error;
     }
-    return fiber->result;
+    if (calls != few)
+        message_free_memory(calls, count * sizeof *calls);
+    return first_error;
 }

@@ -18,6 +18,7 @@ TAILQ_HEAD(fiber_list, fiber);
 struct fiber *current_fiber;
 static void *scheduler_stack_pointer;
 static uint32_t fiber_count;
+static bool crossing_is_wanted;
 
 static struct fiber_list runnable = TAILQ_HEAD_INITIALIZER(runnable);
 static struct fiber_list spare = TAILQ_HEAD_INITIALIZER(spare);
@@ -62,12 +63,28 @@ void fiber_wake(struct fiber *fiber)
     TAILQ_INSERT_TAIL(&runnable, fiber, entry);
 }
 
-static void send_reply(uint32_t request, sure_msg *reply, int16_t status_without_reply)
+void fibers_reply(uint32_t request, sure_msg *reply, int16_t status_without_reply)
 {
     struct sure_op *op = batch_add(SURE_OP_REPLY, reply);
     op->request = request;
     if (!reply)
         op->status = status_without_reply;
+}
+
+void fiber_reply_early(sure_msg *reply)
+{
+    batch_add(SURE_OP_REPLY_EARLY, reply)->request = current_fiber->request;
+    current_fiber->has_replied = true;
+    current_fiber->deadline = function_now() + function_info()->timeout;
+}
+
+void fiber_renew(struct fiber *fiber)
+{
+    uint64_t deadline = function_now() + function_info()->timeout;
+    if (deadline < fiber->deadline + SURE_MS / 8)
+        return;
+    fiber->deadline = deadline;
+    batch_add(SURE_OP_RENEW, NULL)->request = fiber->request;
 }
 
 static void serve(void)
@@ -78,12 +95,17 @@ static void serve(void)
         fiber->request = request->request;
         fiber->deadline = request->deadline;
         message_own(request, &fiber->messages);
+        fiber->has_replied = false;
 
-        sure_msg *reply = sure_handle(request);
+        sure_msg *reply = listen_serve(request) ? NULL : sure_handle(request);
 
+        while (!LIST_EMPTY(&fiber->connections))
+            sure_close(LIST_FIRST(&fiber->connections));
+        if (fiber->has_replied)
+            reply = NULL;
         if (reply)
             message_disown(reply, "sure_handle returned");
-        send_reply(fiber->request, reply, 500);
+        fibers_reply(fiber->request, reply, 500);
         while (!LIST_EMPTY(&fiber->messages))
             sure_free(LIST_FIRST(&fiber->messages));
         TAILQ_INSERT_HEAD(&spare, fiber, entry);
@@ -110,7 +132,7 @@ void fibers_take_request(const struct sure_event *event)
 {
     sure_msg *request = message_from_event(event);
     if (!request) {
-        send_reply(event->request, NULL, 503);
+        fibers_reply(event->request, NULL, 503);
         return;
     }
     request->request = event->request;
@@ -135,44 +157,73 @@ static struct fiber *next_fiber(uint64_t now)
             fiber->message = request;
             return fiber;
         }
-        send_reply(request->request, NULL, 504);
+        fibers_reply(request->request, NULL, 504);
         message_destroy(request);
     }
     return NULL;
 }
 
-int sure_sleep_ms(unsigned ms)
+void fiber_sleep(uint64_t wake_at)
 {
-    struct fiber *fiber = current_fiber;
-    uint64_t wanted = function_now() + ms * SURE_MS;
-    if (!fiber) {
-        batch_sleep(wanted);
-        return 0;
-    }
-    fiber->wake_at = sure_min(wanted, fiber->deadline);
-
-    struct fiber *before = TAILQ_LAST(&sleeping, fiber_list);
-    while (before && before->wake_at > fiber->wake_at)
+    struct fiber *fiber = current_fiber, *before = TAILQ_LAST(&sleeping, fiber_list);
+    /* A short sleep need not walk past all the connections that wait for their deadlines. */
+    if (before && wake_at < TAILQ_FIRST(&sleeping)->wake_at)
+        before = NULL;
+    while (before && before->wake_at > wake_at)
         before = TAILQ_PREV(before, fiber_list, entry);
     if (before)
         TAILQ_INSERT_AFTER(&sleeping, before, fiber, entry);
     else
         TAILQ_INSERT_HEAD(&sleeping, fiber, entry);
+    fiber->wake_at = wake_at;
+    fiber->is_asleep = true;
     fiber_wait();
-    return wanted < fiber->deadline ? 0 : -ETIMEDOUT;
+}
+
+void fiber_rouse(struct fiber *fiber)
+{
+    if (!fiber->is_asleep)
+        return;
+    fiber->is_asleep = false;
+    TAILQ_REMOVE(&sleeping, fiber, entry);
+    fiber_wake(fiber);
+}
+
+void fiber_yield_if_overdue(void)
+{
+    if (!batch_is_overdue(function_now()))
+        return;
+    crossing_is_wanted = true;
+    fiber_wake(current_fiber);
+    fiber_wait();
+}
+
+int sure_sleep_ms(unsigned ms)
+{
+    uint64_t wanted = function_now() + ms * SURE_MS;
+    if (!current_fiber) {
+        batch_sleep(wanted);
+        return 0;
+    }
+    /* A stream's deadline may move meanwhile. */
+    uint64_t deadline;
+    do {
+        deadline = current_fiber->deadline;
+        fiber_sleep(sure_min(wanted, deadline));
+    } while (wanted >= deadline && deadline != current_fiber->deadline);
+    return wanted < deadline ? 0 : -ETIMEDOUT;
 }
 
 static void wake_sleepers(uint64_t now)
 {
-    for (struct fiber *fiber; (fiber = TAILQ_FIRST(&sleeping)) && fiber->wake_at <= now;) {
-        TAILQ_REMOVE(&sleeping, fiber, entry);
-        fiber_wake(fiber);
-    }
+    while (!TAILQ_EMPTY(&sleeping) && TAILQ_FIRST(&sleeping)->wake_at <= now)
+        fiber_rouse(TAILQ_FIRST(&sleeping));
 }
 
 /* Runs fibers until none can go on, or a crossing is due. Returns when to be back at the latest. */
 static uint64_t run_some(uint64_t now)
 {
+    crossing_is_wanted = false;
     wake_sleepers(now);
     while ((current_fiber = next_fiber(now))) {
         resume(current_fiber);
@@ -180,7 +231,7 @@ static uint64_t run_some(uint64_t now)
         if (TAILQ_EMPTY(&runnable) && STAILQ_EMPTY(&unstarted))
             break;
         now = function_now();
-        if (batch_is_due(now))
+        if (crossing_is_wanted || batch_is_due(now))
             return 0;
     }
     return TAILQ_EMPTY(&sleeping) ? SURE_NEVER : TAILQ_FIRST(&sleeping)->wake_at;

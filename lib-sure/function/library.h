@@ -90,6 +90,8 @@ void batch_sleep(uint64_t wake_at);
 uint64_t batch_cross(uint64_t wake_at);
 /* Whether queued operations have waited long enough to be worth a crossing. */
 bool batch_is_due(uint64_t now);
+/* The same, even with nothing queued. */
+bool batch_is_overdue(uint64_t now);
 
 /* fibers.c: one fiber for each request that is being handled */
 
@@ -98,11 +100,12 @@ struct fiber {
     char *stack_top;
     TAILQ_ENTRY(fiber) entry;
     struct message_list messages;
-    sure_msg *message; /* the request to start on; then what a call sends, and what it gets */
+    LIST_HEAD(, sure_conn) connections;
+    sure_msg *message; /* the request to start on */
     uint32_t request;
-    uint16_t target;
-    int result;
-    uint64_t deadline, call_deadline, wake_at;
+    uint32_t calls_awaited;
+    bool is_asleep, has_replied;
+    uint64_t deadline, wake_at;
 };
 
 /* NULL outside a handler. */
@@ -113,12 +116,48 @@ void fibers_take_request(const struct sure_event *event);
 /* Switches away until fiber_wake. */
 void fiber_wait(void);
 void fiber_wake(struct fiber *fiber);
+/* Switches away until then, or until fiber_rouse, which leaves any other fiber as it is. */
+void fiber_sleep(uint64_t wake_at);
+void fiber_rouse(struct fiber *fiber);
+void fiber_yield_if_overdue(void);
+
+/* These take over a message without an owner. */
+void fibers_reply(uint32_t request, sure_msg *reply, int16_t status_without_reply);
+void fiber_reply_early(sure_msg *reply);
+/* Starts the timeout afresh, after an early reply. */
+void fiber_renew(struct fiber *fiber);
 
 /* call.c */
 
+struct call {
+    sure_msg *message;   /* without an owner: the request, and then the reply if there is one */
+    struct fiber *fiber; /* on whose request's behalf */
+    /* NULL wakes that fiber after its last call. After a failure, this may queue no operation. */
+    void (*ended)(struct call *);
+    uint64_t deadline;
+    int target, result;
+    enum sure_op_kind kind;
+};
+
+/* The function's number, or -errno. One past the last is for a name that the app does not have. */
+int call_find_target(const char *name);
+/* False, with its result set, if it has failed already. */
+bool call_start(struct call *call);
+/* Of a call that has ended: its reply; or NULL, once the request is freed. */
+sure_msg *call_take_reply(struct call *call);
+/* Like sure_call, but the reply has no owner, and a stream in it is left alone. */
+sure_msg *call_and_wait(struct call *call, const char *function, sure_msg *request);
 void call_learn_names(char **names, int count);
 void call_submitted(const struct sure_op *op);
 void call_ended(const struct sure_event *event);
+
+/* connect.c and listen.c */
+
+/* If the reply begins a stream, appends the rest of that. Returns 0 or -errno. */
+int connection_gather(const struct call *call, sure_msg *reply);
+/* If the request asks for a connection, serves or refuses that, and returns true. */
+bool listen_serve(const sure_msg *request);
+void listen_take_follow_up(const struct sure_event *event);
 
 static inline uint64_t function_now(void)
 {

@@ -48,7 +48,7 @@ void agent_poll(void)
             continue;
         }
         bool inbound = control.target == SURE_INBOUND;
-        if (!inbound && control.target >= runtime.policy.target_count)
+        if (!inbound && (control.target & ~SURE_FOLLOW_UP_LINK) >= runtime.policy.target_count)
             runtime_die("the agent named an unknown function");
 
         if (kind == SURE_CONTROL_LINK_UP) {
@@ -90,5 +90,7 @@ void runtime_start(char *pool, uint32_t seat, uint64_t ticks_per_ms, struct sure
     calls_start();
 
     info->copy_threshold = CONFIG_SURE_COPY_THRESHOLD;
+    info->timeout = policy->targets[policy->self].timeout;
+    info->max_body = policy->targets[policy->self].max_body;
     info->copied_quota = CONFIG_SURE_COPIED_QUOTA_MIB * SURE_MIB;
 }

@@ -3,16 +3,17 @@
 
 struct inbound {
     struct sure_link link;
+    bool for_follow_ups;
     enum { UNUSED, OPEN, CLOSED } state;
 };
 
 static struct inbound inbounds[CONFIG_SURE_MAX_LINKS];
 static uint32_t inbounds_used, first_to_serve, closed_count;
 
-static struct request requests[SURE_MAX_CONCURRENCY];
-static uint32_t requests_used, open_count;
+static struct request requests[SURE_MAX_REQUESTS];
+static uint32_t requests_used, open_count[2]; /* by is_follow_up */
 TAILQ_HEAD(request_list, request);
-static struct request_list unhandled = TAILQ_HEAD_INITIALIZER(unhandled); /* oldest first */
+static struct request_list watched = TAILQ_HEAD_INITIALIZER(watched); /* oldest first */
 static struct request_list spare_requests = TAILQ_HEAD_INITIALIZER(spare_requests);
 
 void callee_link_up(const struct sure_control *up)
@@ -25,6 +26,7 @@ void callee_link_up(const struct sure_control *up)
     inbounds_used += i == inbounds_used;
     link_open(&inbounds[i].link, &runtime.port, up, LINK_CALLEE);
     inbounds[i].state = OPEN;
+    inbounds[i].for_follow_ups = up->service & SURE_FOLLOW_UP_LINK;
 }
 
 void callee_link_down(uint32_t cell)
@@ -75,9 +77,12 @@ static uint32_t open_request(struct inbound *inbound, const struct sure_message 
         .began = runtime.now,
         .hops = message->hops,
         .open = true,
+        .is_follow_up = inbound->for_follow_ups,
+        .is_watched = !inbound->for_follow_ups,
     };
-    TAILQ_INSERT_TAIL(&unhandled, request, entry);
-    open_count++;
+    if (request->is_watched)
+        TAILQ_INSERT_TAIL(&watched, request, entry);
+    open_count[request->is_follow_up]++;
     return request - requests;
 }
 
@@ -108,7 +113,7 @@ static bool take_request(struct inbound *inbound, struct event_queue *events)
     }
 
     struct sure_event event = {
-        .kind = SURE_EVENT_REQUEST,
+        .kind = inbound->for_follow_ups ? SURE_EVENT_FOLLOW_UP : SURE_EVENT_REQUEST,
         .request = open_request(inbound, &message),
         .deadline = message.deadline,
     };
@@ -117,20 +122,24 @@ static bool take_request(struct inbound *inbound, struct event_queue *events)
     return true;
 }
 
-static bool can_take_more(const struct event_queue *events)
+static bool can_take_more(const struct inbound *inbound, bool hold_requests)
 {
-    return open_count < runtime.policy.concurrency && events->room >= SURE_MAX_EVENT;
+    uint32_t concurrency = runtime.policy.concurrency;
+    if (inbound->for_follow_ups)
+        return open_count[true] < SURE_FOLLOW_UPS(concurrency);
+    return open_count[false] < concurrency && !hold_requests;
 }
 
-void callee_collect(struct event_queue *events)
+void callee_collect(struct event_queue *events, bool hold_requests)
 {
     /* Whoever comes after the last link served goes first next time, so no caller starves. */
     uint32_t index = first_to_serve;
-    for (uint32_t left = inbounds_used; left && can_take_more(events); left--) {
+    for (uint32_t left = inbounds_used; left; left--) {
         struct inbound *inbound = &inbounds[index];
         index = index + 1 == inbounds_used ? 0 : index + 1;
-        while (inbound->state == OPEN && can_take_more(events) && take_request(inbound, events))
-            first_to_serve = index;
+        while (inbound->state == OPEN && events->room >= SURE_MAX_EVENT &&
+               can_take_more(inbound, hold_requests) && take_request(inbound, events))
+            first_to_serve = inbound->for_follow_ups ? first_to_serve : index;
     }
 }
 
@@ -141,38 +150,62 @@ struct request *callee_request(uint32_t handle)
     return &requests[handle];
 }
 
-int callee_reply(const struct sure_op *op)
+void callee_renew(struct request *request)
 {
-    struct request *request = callee_request(op->request);
+    if (!request->has_replied || !request->is_watched)
+        return;
+    request->began = runtime.now;
+    request->deadline = runtime.now + runtime.policy.targets[runtime.policy.self].timeout;
+    TAILQ_REMOVE(&watched, request, entry);
+    TAILQ_INSERT_TAIL(&watched, request, entry);
+}
+
+/* Returns false if the ring is full. */
+static bool send_reply(struct request *request, const struct sure_op *op)
+{
     if (op->status < 200 || op->status > 599)
         runtime_die("it replied with a status outside 200 to 599");
     struct sure_message reply = op_message(op);
     reply.call = request->call;
     reply.status = op->status;
-    if (!request->is_handled)
-        TAILQ_REMOVE(&unhandled, request, entry);
-    request->is_handled = true;
 
     /* A late reply always becomes a timeout, whichever clock notices first. */
     bool late = runtime.now >= request->deadline;
     int verdict = !request->inbound ? -ECONNRESET : late ? -ETIMEDOUT : 0;
     if (!verdict && !link_send(&request->inbound->link, &reply))
-        return SURE_OP_PENDING;
+        return false;
     if (verdict == -ETIMEDOUT && !send_error(request->inbound, request->call, verdict))
-        return SURE_OP_PENDING;
+        return false;
     buffer_revoke(reply.buffer);
     if (verdict)
         pool_release(&runtime.port.pool, reply.buffer);
     sidecar_observe(&runtime.sidecar, &(struct sidecar_passage){SIDECAR_REPLY_OUT, 0, &reply},
                     verdict);
+    return true;
+}
 
+int callee_reply(const struct sure_op *op)
+{
+    struct request *request = callee_request(op->request);
+    bool early = op->kind == SURE_OP_REPLY_EARLY;
+    if (!early && request->is_watched) {
+        TAILQ_REMOVE(&watched, request, entry);
+        request->is_watched = false;
+    }
+    if (!request->has_replied && !send_reply(request, op))
+        return SURE_OP_PENDING;
+    request->has_replied = true;
+    if (early) {
+        callee_renew(request);
+        return 0;
+    }
     request->open = false;
-    open_count--;
+    open_count[request->is_follow_up]--;
     TAILQ_INSERT_HEAD(&spare_requests, request, entry);
     return 0;
 }
 
 uint64_t callee_busy_since(void)
 {
-    return TAILQ_EMPTY(&unhandled) ? 0 : TAILQ_FIRST(&unhandled)->began;
+    return TAILQ_EMPTY(&watched) ? 0 : TAILQ_FIRST(&watched)->began;
 }

@@ -1,10 +1,15 @@
 /* Calls from this function: passes them through the sidecar to the core's caller, and back. */
 #include "runtime/runtime.h"
 
-static struct sure_call slots[SURE_MAX_CONCURRENCY];
-static struct sure_target targets[SURE_MAX_TARGETS];
+static struct sure_call slots[SURE_MAX_CALLS];
+static struct sure_target targets[SURE_MAX_TARGETS][2];       /* the second for follow-ups */
 static struct sure_outbound outbounds[CONFIG_SURE_MAX_LINKS]; /* unused ones have no target */
 static struct sure_caller caller;
+
+static struct sure_target *target_numbered(uint32_t number)
+{
+    return &targets[number & ~SURE_FOLLOW_UP_LINK][number >= SURE_FOLLOW_UP_LINK];
+}
 
 static bool tell_agent(struct sure_caller *from, enum sure_control_kind kind,
                        const struct sure_control *control)
@@ -28,8 +33,10 @@ void calls_start(void)
         .dispose = dispose,
     };
     caller_init(&caller);
-    for (uint32_t i = 0; i < runtime.policy.target_count; i++)
-        targets[i].number = i;
+    for (uint32_t i = 0; i < runtime.policy.target_count; i++) {
+        targets[i][false].number = i;
+        targets[i][true].number = i | SURE_FOLLOW_UP_LINK;
+    }
 }
 
 void calls_link_up(const struct sure_control *up)
@@ -38,17 +45,17 @@ void calls_link_up(const struct sure_control *up)
     while (outbound->target)
         if (++outbound == outbounds + CONFIG_SURE_MAX_LINKS)
             runtime_die("the agent gave it too many links");
-    caller_link_up(&caller, outbound, &targets[up->target], up);
+    caller_link_up(&caller, outbound, target_numbered(up->target), up);
 }
 
 void calls_link_down(const struct sure_control *down)
 {
-    caller_link_down(&caller, &targets[down->target]);
+    caller_link_down(&caller, target_numbered(down->target));
 }
 
 void calls_refused(const struct sure_control *refusal)
 {
-    caller_refused(&targets[refusal->target], refusal);
+    caller_refused(target_numbered(refusal->target), refusal);
 }
 
 static void report_denial(uint32_t target)
@@ -77,7 +84,8 @@ int calls_submit(struct sure_op *op)
     }
     if (!verdict) {
         struct sure_call *call;
-        verdict = caller_send(&caller, &targets[op->target], &message, op->cookie, &call);
+        verdict = caller_send(&caller, &targets[op->target][op->kind == SURE_OP_FOLLOW_UP],
+                              &message, op->cookie, &call);
         if (verdict == -EAGAIN)
             return SURE_OP_PENDING;
     }

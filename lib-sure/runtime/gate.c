@@ -78,9 +78,14 @@ static int run_op(struct sure_op *op)
 {
     switch (op->kind) {
     case SURE_OP_CALL:
+    case SURE_OP_FOLLOW_UP:
         return calls_submit(op);
     case SURE_OP_REPLY:
+    case SURE_OP_REPLY_EARLY:
         return callee_reply(op);
+    case SURE_OP_RENEW:
+        callee_renew(callee_request(op->request));
+        return 0;
     case SURE_OP_ALLOC:
         return buffer_allocate(op);
     case SURE_OP_FREE:
@@ -108,7 +113,7 @@ static void run_ops(struct crossing *crossing)
         int result = run_op(&op);
 
         slot->result = (int16_t)result;
-        if (op.kind == SURE_OP_CALL) {
+        if (sure_op_is_call(&op)) {
             slot->deadline = op.deadline;
         } else if (op.kind == SURE_OP_ALLOC) {
             slot->buffer = op.buffer;
@@ -117,12 +122,12 @@ static void run_ops(struct crossing *crossing)
         if (result != SURE_OP_PENDING) {
             crossing->answered |= result || op.kind == SURE_OP_ALLOC || op.kind == SURE_OP_LOG;
             /* With this reply's memory back, the function may want requests again. */
-            crossing->answered |= crossing->holds_requests && op.kind == SURE_OP_REPLY;
+            crossing->answered |= crossing->holds_requests && sure_op_is_reply(&op);
             continue;
         }
         if (slot < first_pending)
             first_pending = slot;
-        if (op.kind == SURE_OP_CALL)
+        if (sure_op_is_call(&op))
             crossing->wake_at = sure_min(crossing->wake_at, op.deadline);
     }
     crossing->ops = first_pending;
@@ -159,8 +164,8 @@ void runtime_gate(uint64_t address)
         port_flush(&runtime.port); /* the peers start on it while we look for events */
         if (collect) {
             calls_collect(&crossing.events);
-            if (runtime.serving && !batch.hold_requests)
-                callee_collect(&crossing.events);
+            if (runtime.serving)
+                callee_collect(&crossing.events, batch.hold_requests);
             crossing.wake_at = sure_min(crossing.wake_at, calls_next_deadline());
             /* A message sent just now may have withdrawn a wish for room, so no sleep yet. */
             if (runtime.port.unflushed)

@@ -69,8 +69,8 @@ struct request {
     struct inbound *inbound; /* NULL once the caller has gone */
     uint64_t call, deadline, began;
     uint32_t hops;
-    bool open;
-    bool is_handled; /* its reply only waits for the caller to make room */
+    bool open, is_follow_up, has_replied;
+    bool is_watched; /* not a follow-up, nor one whose reply only waits for room in the ring */
     TAILQ_ENTRY(request) entry;
 };
 
@@ -78,7 +78,8 @@ void callee_link_up(const struct sure_control *up);
 void callee_link_down(uint32_t cell);
 /* Tells the agent of the links that have closed. */
 void callee_tidy(void);
-void callee_collect(struct event_queue *events);
+void callee_collect(struct event_queue *events, bool hold_requests);
+void callee_renew(struct request *request);
 int callee_reply(const struct sure_op *op);
 struct request *callee_request(uint32_t handle);
 /* When the oldest request began that is still being handled, or 0. */

@@ -37,3 +37,8 @@ void body_free(struct body *body)
     free(body->data);
     *body = (struct body){0};
 }
+
+struct service *service_follow_ups(struct service *service)
+{
+    return service;
+}

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-enum { HEAD, BODY, PARTS };
+enum { HEAD, BODY, TAIL, PARTS };
 
 struct http_output {
     struct iovec unsent[PARTS];
@@ -27,7 +27,7 @@ static ssize_t write_some(struct socket *socket, struct iovec unsent[PARTS])
 
 static size_t total(const struct iovec parts[PARTS])
 {
-    return parts[HEAD].iov_len + parts[BODY].iov_len;
+    return parts[HEAD].iov_len + parts[BODY].iov_len + parts[TAIL].iov_len;
 }
 
 static struct http_output *keep(const struct iovec unsent[PARTS], struct body *pages)
@@ -36,7 +36,7 @@ static struct http_output *keep(const struct iovec unsent[PARTS], struct body *p
         malloc(sizeof(*output) + (pages ? unsent[HEAD].iov_len : total(unsent)));
     if (!output)
         return NULL;
-    *output = (struct http_output){.unsent = {unsent[HEAD], unsent[BODY]}};
+    *output = (struct http_output){.unsent = {unsent[HEAD], unsent[BODY], unsent[TAIL]}};
     output->unsent[HEAD].iov_base =
         memcpy(output->copy, unsent[HEAD].iov_base, unsent[HEAD].iov_len);
     if (pages) {
@@ -52,8 +52,10 @@ static struct http_output *keep(const struct iovec unsent[PARTS], struct body *p
 int http_output_send(struct http_output **output, struct socket *socket,
                      const struct http_response *response)
 {
-    struct iovec unsent[PARTS] = {{(char *)response->head, response->head_size},
-                                  {(char *)response->body, response->body_size}};
+    struct iovec unsent[PARTS] = {
+        {(char *)response->head, response->head_size},
+        {(char *)response->body, response->body_size},
+        {(char *)response->tail, response->tail ? strlen(response->tail) : 0}};
     ssize_t written = write_some(socket, unsent);
     if (written < 0)
         return written;

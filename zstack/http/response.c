@@ -1,5 +1,6 @@
 #include "http/response.h"
 
+#include <stdio.h>
 #include <time.h>
 
 #include "abi/bounds.h"
@@ -67,20 +68,37 @@ static char *put_function_headers(char *out, const struct reply *reply)
     return typed || !describes_content(reply->status) ? out : stpcpy(out, PLAIN_TEXT);
 }
 
+bool http_response_has_body(int status, struct http_manner manner)
+{
+    return describes_content(status) && status != 205 && !manner.head_only;
+}
+
+/* An empty chunk would end the stream. */
+static struct http_response with_body(char *out, const char *body, size_t size,
+                                      struct http_manner manner)
+{
+    bool is_chunk = manner.streamed && !manner.version_1_0 && size;
+    if (is_chunk)
+        out += sprintf(out, "%zx\r\n", size);
+    return (struct http_response){head, out - head, body, size, NULL, is_chunk ? "\r\n" : NULL};
+}
+
 /* Ends the head with the lines that frame the response. */
 static struct http_response finish(char *out, int status, const char *body, size_t size,
                                    struct http_manner manner)
 {
-    if (!describes_content(status) || status == 205)
-        size = 0;
-    if (describes_content(status))
+    if (status == 205)
+        out = stpcpy(out, "Content-Length: 0\r\n");
+    else if (describes_content(status) && !manner.streamed)
         out = stpcpy(put_number(stpcpy(out, "Content-Length: "), size), "\r\n");
+    else if (describes_content(status) && !manner.version_1_0)
+        out = stpcpy(out, "Transfer-Encoding: chunked\r\n");
     if (!manner.keep_alive)
         out = stpcpy(out, "Connection: close\r\n");
     else if (manner.version_1_0)
         out = stpcpy(out, "Connection: keep-alive\r\n");
     out = stpcpy(out, "\r\n");
-    return (struct http_response){head, out - head, body, manner.head_only ? 0 : size, NULL};
+    return with_body(out, body, http_response_has_body(status, manner) ? size : 0, manner);
 }
 
 struct http_response http_response_to_failure(enum http_failure failure, struct http_manner manner)
@@ -101,6 +119,17 @@ struct http_response http_response_to_reply(struct reply *reply, struct http_man
     struct http_response response = finish(out, reply->status, reply->data, reply->size, manner);
     if (reply->pages.data)
         response.pages = &reply->pages;
+    return response;
+}
+
+struct http_response http_response_part(struct reply *part, struct http_manner manner)
+{
+    if (!part)
+        return (struct http_response){.head = head,
+                                      .tail = manner.version_1_0 ? NULL : "0\r\n\r\n"};
+    struct http_response response = with_body(head, part->data, part->size, manner);
+    if (part->pages.data)
+        response.pages = &part->pages;
     return response;
 }
 

@@ -7,6 +7,7 @@
 /* What a request asks of its response. */
 struct http_manner {
     bool head_only, version_1_0, keep_alive;
+    bool streamed; /* in chunks; or, for HTTP/1.0, until the connection closes */
 };
 
 struct http_response {
@@ -15,8 +16,13 @@ struct http_response {
     const char *body;
     size_t body_size;
     struct body *pages; /* the reply's, if they hold `body` */
+    const char *tail;   /* a constant that follows the body, or NULL */
 };
 
 struct http_response http_response_to_reply(struct reply *reply, struct http_manner manner);
+/* Whether a stream that begins so has any more for the client. */
+bool http_response_has_body(int status, struct http_manner manner);
+/* More of a streamed response; with NULL, its end. */
+struct http_response http_response_part(struct reply *part, struct http_manner manner);
 struct http_response http_response_to_failure(enum http_failure failure, struct http_manner manner);
 struct http_response http_response_continue(void);

@@ -10,6 +10,7 @@
 
 #include "http/output.h"
 #include "http/request.h"
+#include "http/stream.h"
 #include "http/timeout.h"
 
 #define READ_SIZE (64 * SURE_KIB) /* and so the most that a backlog holds */
@@ -26,11 +27,12 @@ struct connection {
     struct socket socket; /* first */
     struct timeout timeout;
     struct http_request *request;
+    struct http_stream *stream; /* takes over from the request */
     struct http_output *output;
     struct backlog *backlog;
     size_t progress;
     enum http_audience audience;
-    bool calling; /* the request's exchange has started */
+    bool calling; /* the request's or the stream's exchange has started */
     bool closing; /* the last response has been made */
     bool broken;
 };
@@ -46,7 +48,13 @@ static struct timeout_queue lingering = {.seconds = 30, .expired = on_timeout};
 static void destroy(struct connection *connection)
 {
     if (connection->calling)
-        exchange_abandon(&connection->request->exchange);
+        exchange_abandon(connection->stream ? &connection->stream->exchange
+                                            : &connection->request->exchange);
+    /* Without chunks, a plain close would pass for the end of the body. */
+    if (connection->stream && connection->stream->manner.version_1_0)
+        socket_reset_on_close(&connection->socket);
+    if (connection->stream)
+        http_stream_cancel(connection->stream);
     if (connection->request)
         http_request_free(connection->request);
     http_output_free(connection->output);
@@ -89,8 +97,8 @@ static void give_up(struct connection *connection, enum http_failure failure)
 
 static bool takes_input(const struct connection *connection)
 {
-    return !connection->calling && !connection->output && !connection->closing &&
-           !connection->broken;
+    return !connection->calling && !connection->stream && !connection->output &&
+           !connection->closing && !connection->broken;
 }
 
 /* Returns how much it took. */
@@ -156,6 +164,10 @@ static void proceed(struct connection *connection)
 {
     if (connection->backlog)
         take_backlog(connection);
+    if (connection->stream && !connection->calling && !connection->output && !connection->broken) {
+        connection->calling = true;
+        http_stream_pull(connection->stream);
+    }
 
     if (connection->broken) {
         destroy(connection);
@@ -237,12 +249,55 @@ static void on_socket(struct socket *socket, enum socket_event event)
     proceed(connection);
 }
 
+static void on_part(struct exchange *exchange, struct reply *reply)
+{
+    struct http_stream *stream = (struct http_stream *)exchange;
+    struct connection *connection = stream->owner;
+    connection->calling = false;
+    if (reply->status == STREAM_OK) {
+        send_response(connection, http_response_part(reply, stream->manner));
+    } else if (reply->status == STREAM_ENDED) {
+        send_response(connection, http_response_part(NULL, stream->manner));
+        connection->closing = !stream->manner.keep_alive;
+        connection->stream = NULL;
+        free(stream);
+    } else {
+        connection->broken = true;
+    }
+    proceed(connection);
+}
+
+static void begin_stream(struct connection *connection, struct http_stream *stream,
+                         struct reply *reply)
+{
+    struct http_manner *manner = &connection->request->manner;
+    manner->streamed = true;
+    manner->keep_alive &= !manner->version_1_0;
+    stream->manner = *manner;
+    stream->owner = connection;
+    stream->exchange.done = on_part;
+    answer(connection, http_response_to_reply(reply, *manner));
+    if (http_response_has_body(reply->status, stream->manner)) {
+        connection->stream = stream;
+        connection->closing = false;
+    } else {
+        http_stream_cancel(stream);
+    }
+}
+
 static void on_reply(struct exchange *exchange, struct reply *reply)
 {
     struct http_request *request = (struct http_request *)exchange;
     struct connection *connection = request->owner;
     connection->calling = false;
-    answer(connection, http_response_to_reply(reply, request->manner));
+    struct http_stream *stream;
+    int error = http_stream_open(&stream, exchange->service, reply);
+    if (error)
+        reply->status = error;
+    if (stream)
+        begin_stream(connection, stream, reply);
+    else
+        answer(connection, http_response_to_reply(reply, request->manner));
     proceed(connection);
 }
 

@@ -93,6 +93,12 @@ void socket_close(struct socket *socket)
     close(socket->io.fd);
 }
 
+void socket_reset_on_close(struct socket *socket)
+{
+    setsockopt(socket->io.fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+               sizeof(struct linger));
+}
+
 union address {
     struct sockaddr any;
     struct sockaddr_in v4;

@@ -34,3 +34,4 @@ ssize_t socket_read(struct socket *socket, char *data, size_t size);
 ssize_t socket_write(struct socket *socket, struct iovec *parts, size_t count);
 void socket_end_writing(struct socket *socket);
 void socket_close(struct socket *socket);
+void socket_reset_on_close(struct socket *socket);

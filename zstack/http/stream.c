@@ -1,0 +1,55 @@
+#include "http/stream.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "abi/head.h"
+
+int http_stream_open(struct http_stream **stream, struct service *service,
+                     const struct reply *reply)
+{
+    *stream = NULL;
+    const char *cursor = reply->head;
+    struct head_field field;
+    do {
+        if (reply->status < 0 || !reply->head_size ||
+            !head_next(&cursor, reply->head + reply->head_size, &field))
+            return 0;
+    } while (field.name[0] != ':' || strcmp(field.name, HEAD_STREAM) != 0);
+
+    if (field.value_size != STREAM_NAME_SIZE)
+        return -EPROTO;
+    if (!(*stream = calloc(1, sizeof **stream)))
+        return -EBUSY;
+    (*stream)->exchange.service = service_follow_ups(service);
+    memcpy((*stream)->name, field.value, STREAM_NAME_SIZE);
+    return 0;
+}
+
+static void follow_up(struct http_stream *stream, const char *action)
+{
+    const char *strings[] = {HEAD_STREAM, stream->name, HEAD_ACTION, action};
+    char *end = stream->head;
+    for (size_t i = 0; i < sizeof strings / sizeof *strings; i++)
+        end = stpcpy(end, strings[i]) + 1;
+    stream->exchange.head = stream->head;
+    stream->exchange.head_size = end - stream->head;
+    exchange_start(&stream->exchange);
+}
+
+void http_stream_pull(struct http_stream *stream)
+{
+    follow_up(stream, STREAM_PULL);
+}
+
+static void on_closed(struct exchange *exchange, struct reply *reply)
+{
+    (void)reply;
+    free(exchange);
+}
+
+void http_stream_cancel(struct http_stream *stream)
+{
+    stream->exchange.done = on_closed;
+    follow_up(stream, STREAM_CLOSE);
+}
