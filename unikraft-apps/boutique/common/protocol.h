@@ -13,8 +13,8 @@ enum {
     MAX_PRODUCTS = 12,
     MAX_CURRENCIES = 8,
     MAX_RECOMMENDED = 4,
-    MAX_QUANTITY = 9999,   /* of one product in one cart */
-    MAX_PRICE = 100000000, /* with MAX_QUANTITY, keeps every sum far inside 64 bits */
+    MAX_QUANTITY = 9999,    /* of one product in one cart */
+    MAX_PRICE = 1000000000, /* keeps every product and sum inside 64 bits */
     ID_SIZE = 12,
     NAME_SIZE = 36,
     CATEGORY_SIZE = 16,
