@@ -5,8 +5,8 @@ bool bill_items(struct problem *problem, const struct items *items, const char *
 {
     struct catalog_request find = {.operation = CATALOG_FIND, .items = *items};
     struct shipping_request quote = {.operation = SHIPPING_QUOTE, .items = *items};
-    struct products products;
-    struct prices shipping_usd, shipping, each;
+    struct products products = {0};
+    struct prices shipping_usd = {0}, shipping = {0}, each = {0};
     if (!CALL(problem, RPC("catalog", &find, &products), RPC("shipping", &quote, &shipping_usd),
               meanwhile))
         return false;

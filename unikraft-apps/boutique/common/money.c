@@ -3,8 +3,8 @@
 #include <string.h>
 
 const struct currency all_currencies[CURRENCY_COUNT] = {
-    {"USD", "$", 2, 100000000},   {"EUR", "€", 2, 92150000},  {"GBP", "£", 2, 78640000},
-    {"CAD", "CA$", 2, 136420000}, {"JPY", "¥", 0, 151370000}, {"TRY", "₺", 2, 3425000000},
+    {"USD", 2, "$", 100000000},   {"EUR", 2, "€", 92150000},  {"GBP", 2, "£", 78640000},
+    {"CAD", 2, "CA$", 136420000}, {"JPY", 0, "¥", 151370000}, {"TRY", 2, "₺", 3425000000},
 };
 
 const struct currency *currency_find(const char *code)

@@ -6,8 +6,8 @@
 
 struct currency {
     char code[CODE_SIZE];
-    const char *symbol;
     unsigned decimals;
+    const char *symbol;
     uint64_t per_million_dollars; /* in its smallest unit */
 };
 

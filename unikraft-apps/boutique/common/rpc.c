@@ -27,11 +27,12 @@ static bool explain(struct problem *problem, const sure_task *task)
 
 bool rpc_all(struct problem *problem, const struct rpc *rpcs)
 {
-    sure_task tasks[MAX_RPCS];
-    size_t count = 0;
-    for (; count < MAX_RPCS && rpcs[count].function; count++)
-        tasks[count] =
-            (sure_task){.function = rpcs[count].function, .request = rpcs[count].request};
+    size_t count = 1;
+    while (count < MAX_RPCS && rpcs[count].function)
+        count++;
+    sure_task tasks[count];
+    for (size_t i = 0; i < count; i++)
+        tasks[i] = (sure_task){.function = rpcs[i].function, .request = rpcs[i].request};
     sure_call_all(tasks, count);
 
     bool succeeded = true;

@@ -30,8 +30,8 @@ struct rpc {
 enum { MAX_RPCS = 6 };
 
 /* CALL(problem, RPC(...), ...) is true once every reply is in place. */
-#define CALL(problem, ...) rpc_all(problem, (struct rpc[MAX_RPCS + 1]){__VA_ARGS__})
-/* The list ends at the first entry without a function. */
+#define CALL(problem, ...) rpc_all(problem, (struct rpc[MAX_RPCS]){__VA_ARGS__})
+/* From one to MAX_RPCS; an entry without a function ends the list. */
 bool rpc_all(struct problem *problem, const struct rpc *rpcs);
 
 struct rpc cart_rpc(uint32_t operation, const char *session, const struct items *items,

@@ -51,7 +51,7 @@ static void write_receipt(struct page *page, const struct order *order,
 sure_msg *place_order(struct visit *visit)
 {
     struct checkout_request request = {0};
-    struct order order;
+    struct order order = {0};
     SET_TEXT(request.session, visit->session);
     SET_TEXT(request.currency, visit->currency->code);
     if (!read_customer(visit, &request.customer) || !read_card(visit, &request.card) ||

@@ -12,14 +12,14 @@ static const struct {
     {"Trail", {"L9ECAV7KIM", "No signal? The Brass Compass hasn't noticed."}},
 };
 
-sure_msg *sure_handle(sure_msg *message)
+sure_msg *sure_handle(sure_msg *request)
 {
     static size_t turn;
-    struct ad_request request;
-    if (!UNPACK(message, &request))
+    struct ad_request asked;
+    if (!UNPACK(request, &asked))
         return refuse_malformed();
     for (size_t i = 0; i < COUNT(campaigns); i++)
-        if (strcmp(campaigns[i].category, request.category) == 0)
+        if (strcmp(campaigns[i].category, asked.category) == 0)
             return PACK(&campaigns[i].ad);
     turn = (turn + 1) % COUNT(campaigns);
     return PACK(&campaigns[turn].ad);

@@ -43,7 +43,7 @@ static sure_msg *only(const struct items *cart, const struct items *wanted)
 }
 
 /* Sets *reply and returns 0, or returns the store's error: -EAGAIN if another change came first. */
-static int apply(const struct cart_request *request, const char *key, sure_msg *stored,
+static int apply(const struct cart_request *asked, const char *key, sure_msg *stored,
                  sure_msg **reply)
 {
     static const struct items nothing;
@@ -52,17 +52,16 @@ static int apply(const struct cart_request *request, const char *key, sure_msg *
         cart = nothing;
 
     int error = 0;
-    if (request->operation == CART_GET) {
+    if (asked->operation == CART_GET) {
         *reply = PACK(&cart);
-    } else if (request->operation == CART_FIND) {
-        *reply = only(&cart, &request->items);
-    } else if (request->operation == CART_TAKE &&
-               memcmp(&cart, &request->items, sizeof cart) != 0) {
+    } else if (asked->operation == CART_FIND) {
+        *reply = only(&cart, &asked->items);
+    } else if (asked->operation == CART_TAKE && memcmp(&cart, &asked->items, sizeof cart) != 0) {
         *reply = refuse(409, "Your cart changed during checkout, or has just been ordered.");
-    } else if (request->operation != CART_ADD) {
+    } else if (asked->operation != CART_ADD) {
         error = stored ? sure_store_swap(key, stored, NULL, 0) : 0;
         *reply = error ? NULL : PACK(&nothing);
-    } else if (!add(&cart, &request->items)) {
+    } else if (!add(&cart, &asked->items)) {
         *reply = refuse(409, "Your cart cannot hold that many.");
     } else {
         /* Without a value, the swap would delete the cart. */
@@ -73,13 +72,13 @@ static int apply(const struct cart_request *request, const char *key, sure_msg *
     return error;
 }
 
-sure_msg *sure_handle(sure_msg *message)
+sure_msg *sure_handle(sure_msg *request)
 {
-    struct cart_request request;
-    if (!UNPACK(message, &request))
+    struct cart_request asked;
+    if (!UNPACK(request, &asked))
         return refuse_malformed();
     char key[sizeof KEY_PREFIX + SESSION_SIZE];
-    stpcpy(stpcpy(key, KEY_PREFIX), request.session);
+    stpcpy(stpcpy(key, KEY_PREFIX), asked.session);
 
     sure_msg *reply = NULL;
     int error;
@@ -88,7 +87,7 @@ sure_msg *sure_handle(sure_msg *message)
         error = sure_store_get(key, &stored);
         if (error && error != -ENOENT)
             break;
-        error = apply(&request, key, stored, &reply);
+        error = apply(&asked, key, stored, &reply);
         sure_free(stored);
     } while (error == -EAGAIN);
     return error ? refuse(503, "We cannot reach your cart right now.") : reply;

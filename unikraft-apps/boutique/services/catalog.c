@@ -2,20 +2,19 @@
 #include "../common/messages.h"
 #include "products.h"
 
-sure_msg *sure_handle(sure_msg *message)
+sure_msg *sure_handle(sure_msg *request)
 {
-    struct catalog_request request;
-    if (!UNPACK(message, &request))
+    struct catalog_request asked;
+    if (!UNPACK(request, &asked))
         return refuse_malformed();
 
-    bool all = request.operation == CATALOG_LIST;
-    struct products found = {.count = all ? PRODUCT_COUNT : request.items.count};
+    bool all = asked.operation == CATALOG_LIST;
+    struct products found = {.count = all ? PRODUCT_COUNT : asked.items.count};
     for (uint32_t i = 0; i < found.count; i++) {
-        const struct details *details =
-            all ? &all_products[i] : product_find(request.items.at[i].id);
+        const struct details *details = all ? &all_products[i] : product_find(asked.items.at[i].id);
         if (!details)
             return refuse(404, "We have no product with that id.");
-        if (request.operation == CATALOG_DESCRIBE)
+        if (asked.operation == CATALOG_DESCRIBE)
             return PACK(details);
         found.at[i] = details->product;
     }

@@ -19,19 +19,19 @@ static money convert(money cents, const struct currency *to)
            CENTS_IN_A_MILLION_DOLLARS;
 }
 
-sure_msg *sure_handle(sure_msg *message)
+sure_msg *sure_handle(sure_msg *request)
 {
-    struct currency_request request;
-    if (!UNPACK(message, &request))
+    struct currency_request asked;
+    if (!UNPACK(request, &asked))
         return refuse_malformed();
-    if (request.operation == CURRENCY_LIST)
+    if (asked.operation == CURRENCY_LIST)
         return list();
 
-    const struct currency *to = currency_find(request.to);
+    const struct currency *to = currency_find(asked.to);
     if (!to)
         return refuse(400, "We do not take that currency.");
-    struct prices converted = {.count = request.usd.count};
+    struct prices converted = {.count = asked.usd.count};
     for (uint32_t i = 0; i < converted.count; i++)
-        converted.at[i] = convert(request.usd.at[i], to);
+        converted.at[i] = convert(asked.usd.at[i], to);
     return PACK(&converted);
 }

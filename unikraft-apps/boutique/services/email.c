@@ -4,10 +4,10 @@
 
 #include <stdio.h>
 
-sure_msg *sure_handle(sure_msg *message)
+sure_msg *sure_handle(sure_msg *request)
 {
     struct order order;
-    if (!UNPACK(message, &order))
+    if (!UNPACK(request, &order))
         return refuse_malformed();
     const struct currency *currency = currency_find(order.bill.currency);
     if (!currency)

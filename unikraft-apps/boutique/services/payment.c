@@ -37,24 +37,24 @@ static bool expired(const struct card *card)
     return (int)(card->year * 12 + card->month) < (today.tm_year + 1900) * 12 + today.tm_mon + 1;
 }
 
-sure_msg *sure_handle(sure_msg *message)
+sure_msg *sure_handle(sure_msg *request)
 {
-    struct payment_request request;
-    if (!UNPACK(message, &request))
+    struct payment_request asked;
+    if (!UNPACK(request, &asked))
         return refuse_malformed();
-    const struct currency *currency = currency_find(request.currency);
+    const struct currency *currency = currency_find(asked.currency);
     if (!currency)
         return refuse_malformed();
-    if (!number_valid(request.card.number))
+    if (!number_valid(asked.card.number))
         return refuse(400, "That card number is not valid.");
-    if (!cvv_valid(request.card.cvv))
+    if (!cvv_valid(asked.card.cvv))
         return refuse(400, "The security code must have 3 or 4 digits.");
-    if (expired(&request.card))
+    if (expired(&asked.card))
         return refuse(400, "That card has expired.");
 
     struct reference transaction;
     if (!token_make(transaction.text, sizeof transaction.text))
         return refuse(503, "We cannot take payments right now.");
-    printf("charged %s as %s\n", money_format(request.amount, currency).text, transaction.text);
+    printf("charged %s as %s\n", money_format(asked.amount, currency).text, transaction.text);
     return PACK(&transaction);
 }

@@ -25,11 +25,11 @@ static void pick(struct recommended *picks, const struct items *items, bool want
     }
 }
 
-sure_msg *sure_handle(sure_msg *message)
+sure_msg *sure_handle(sure_msg *request)
 {
     static unsigned turn;
     struct items items;
-    if (!UNPACK(message, &items))
+    if (!UNPACK(request, &items))
         return refuse_malformed();
     struct recommended picks = {0};
     turn = (turn + 1) % PRODUCT_COUNT;
