@@ -2,6 +2,7 @@
 #include "channel.h"
 #include "domain.h"
 #include "http/server.h"
+#include "outbound/trust.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -18,6 +19,10 @@ static int obey(const struct gateway_order *order, const int fds[2])
         return http_serve(fds[0], HTTP_PUBLIC);
     if (order->kind == GATEWAY_LISTEN_OWNER)
         return http_serve(fds[0], HTTP_OWNER);
+    if (order->kind == GATEWAY_OUTBOUND_RANGE)
+        return trust_add_range(&order->range);
+    if (order->kind == GATEWAY_OUTBOUND_AUTHORITIES)
+        return trust_add_authorities(fds[0]);
     return domains_obey(order, fds);
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "abi/wire.h"
+#include "outbound/address.h"
 #include "service_kind.h"
 
 #include <time.h>
@@ -15,6 +16,8 @@ enum gateway_order_kind {
     GATEWAY_SERVICE,
     GATEWAY_LISTEN_PUBLIC, /* with the socket */
     GATEWAY_LISTEN_OWNER,
+    GATEWAY_OUTBOUND_RANGE,
+    GATEWAY_OUTBOUND_AUTHORITIES, /* with the file */
 };
 
 /* Domains and services are numbered from 0 in the order that they come. A target is a service. */
@@ -26,10 +29,12 @@ struct gateway_order {
         struct {
             uint32_t id, seat;
         } member;
+        struct address_range range;
         struct gateway_service {
             uint64_t timeout, max_body;
             char app[SURE_MAX_NAME + 1], function[SURE_MAX_NAME + 1], route[SURE_MAX_ROUTE + 1];
             enum service_kind kind;
+            uint32_t concurrency;
             char address[SURE_MAX_ROUTE + 1]; /* of a built-in one: its file or its URL */
         } service;
     };

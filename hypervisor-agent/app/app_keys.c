@@ -1,6 +1,7 @@
 /* The top-level keys of a manifest. */
 #include "abi/bounds.h"
 #include "app/schema.h"
+#include "app/url_key.h"
 #include "host/host.h"
 
 static const struct app_function defaults = {
@@ -37,7 +38,10 @@ static bool read_functions(struct reader *reader, yaml_node_t *functions)
         const yaml_node_t *key = document_key(document, functions, i);
         if (!schema_read(reader, &schema_of_function, key, document_value(document, functions, i)))
             return false;
-        if (!reader->function->source_count && !reader->function->image)
+        bool is_outside = reader->function->kind == SERVICE_URL;
+        if (is_outside && !url_key_check_others(reader, document_value(document, functions, i)))
+            return false;
+        if (!is_outside && !reader->function->source_count && !reader->function->image)
             return document_fail(document, key,
                                  "a function needs 'source'; add a line like 'source: [main.c]'");
     }

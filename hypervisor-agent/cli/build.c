@@ -16,7 +16,8 @@ static int run(struct words operands)
     bool ok = manifest_load(&app, operands.count ? operands.items[0] : ".") &&
               (out ? build_app(&app, out, state_path_if_any()) : state_build(&app));
     for (size_t i = 0; ok && i < app.function_count; i++)
-        puts(app.functions[i].image);
+        if (app.functions[i].image)
+            puts(app.functions[i].image);
     manifest_free(&app);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -60,7 +60,7 @@ static bool inspect_app(const char *folder)
     for (struct app_function *f = app.functions; ok && f < app.functions + app.function_count; f++)
         if (f->is_unikraft)
             printf("%s\n  a Unikraft image, which keeps its own gate\n", f->name);
-        else
+        else if (f->image)
             ok = inspect_image(f->name, f->image);
     manifest_free(&app);
     return ok;

@@ -5,6 +5,7 @@
 #include "app/name.h"
 #include "app/text.h"
 #include "cli/command.h"
+#include "cli/outbound.h"
 #include "cli/state.h"
 #include "host/host.h"
 #include "node/node.h"
@@ -20,6 +21,8 @@
 static struct node_options node = {.vmm = "auto", .gate = "auto", .accel = "auto"};
 static const char *listen_address = DEFAULT_LISTEN;
 static const char *app_name;
+static struct words allow_outbound;
+static const char *outbound_ca;
 static bool no_timeouts;
 
 static bool split_address(const char *address, char host[NI_MAXHOST], const char **port)
@@ -50,7 +53,8 @@ static bool check_options(size_t folder_count)
     if (node.sanitize && strcmp(node.vmm, "native") != 0)
         return text_complain("--sanitize makes programs that no VM can run; add --vmm native");
     return (!app_name || name_check(&name_of_app, "app", app_name)) &&
-           (!node.domain || name_check(&name_of_app, "domain", node.domain));
+           (!node.domain || name_check(&name_of_app, "domain", node.domain)) &&
+           outbound_read_ranges(&node.outbound, allow_outbound);
 }
 
 static bool load_apps(struct app *apps, struct words folders)
@@ -80,6 +84,8 @@ static int run(struct words operands)
     setvbuf(stderr, NULL, _IOLBF, 0);
     if (!check_options(folders.count))
         return COMMAND_EXIT_USAGE;
+    if (!outbound_open_authorities(&node.outbound, outbound_ca))
+        return EXIT_FAILURE;
     node.state = state_lock();
     if (node.state < 0 || !node_check(&node))
         return EXIT_FAILURE;
@@ -106,6 +112,10 @@ static const struct command_option options[] = {
     {"trusted", NULL, "drop the gate: a function sees its domain's messages",
      .flag = &node.trusted},
     {"app", "NAME", "use this name instead of the manifest's (one DIR only)", .text = &app_name},
+    {"allow-outbound", "CIDR", "let `url:` functions reach this non-public range (repeatable)",
+     .list = &allow_outbound},
+    {"outbound-ca", "FILE", "have `url:` functions trust these PEM certificates too",
+     .text = &outbound_ca},
     {"sanitize", NULL, "with --vmm native: build with ASan and UBSan", .flag = &node.sanitize},
     {"no-timeouts", NULL, "for a debugger: let every request take a day", .flag = &no_timeouts},
     {0},

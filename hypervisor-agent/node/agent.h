@@ -8,6 +8,7 @@ struct agent {
     size_t domain_count;
     struct function *functions; /* the gateway numbers its services in this order */
     size_t function_count;
+    const struct node_outbound *outbound;
     int public_listener, owner_listener, control_listener;
 };
 

@@ -91,11 +91,24 @@ static void introduce_function(const struct function *function)
         {.service = {.timeout = spec->timeout, .max_body = spec->max_body, .kind = spec->kind}},
     };
     struct gateway_service *service = &order.service;
+    service->concurrency = spec->concurrency;
     snprintf(service->app, sizeof service->app, "%s", function->program.app->name);
     snprintf(service->function, sizeof service->function, "%s", spec->name);
     snprintf(service->route, sizeof service->route, "%s", spec->route ? spec->route : "");
     snprintf(service->address, sizeof service->address, "%s", spec->address ? spec->address : "");
     send_order(&order, NULL, 0);
+}
+
+static void introduce_outbound(const struct node_outbound *outbound)
+{
+    struct gateway_order order = {.kind = GATEWAY_OUTBOUND_RANGE};
+    for (size_t i = 0; i < outbound->range_count; i++) {
+        order.range = outbound->ranges[i];
+        send_order(&order, NULL, 0);
+    }
+    order.kind = GATEWAY_OUTBOUND_AUTHORITIES;
+    if (outbound->authorities >= 0)
+        send_order(&order, &outbound->authorities, 1);
 }
 
 static bool launch(void)
@@ -106,6 +119,7 @@ static bool launch(void)
     if (error)
         return text_complain("cannot start the gateway: %s", strerror(-error));
 
+    introduce_outbound(agent->outbound);
     for (size_t i = 0; i < agent->domain_count; i++) {
         if (!introduce_domain(&agent->domains[i])) {
             child_kill(&child);

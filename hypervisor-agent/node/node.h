@@ -2,6 +2,7 @@
 #pragma once
 
 #include "app/app.h"
+#include "outbound/address.h"
 
 #include <stdbool.h>
 
@@ -18,12 +19,20 @@
 
 #define NODE_VMMS "auto, kvm, qemu, libvirt or native"
 
+/* What `url:` functions may reach and trust, beyond the defaults. */
+struct node_outbound {
+    struct address_range *ranges;
+    size_t range_count;
+    int authorities; /* a PEM file, or -1 */
+};
+
 struct node_options {
     int state;               /* the state folder, open, and locked by the caller */
     const char *listen_host; /* a name or an address; IPv6 without brackets */
     const char *listen_port;
     const char *vmm, *gate, *accel; /* as typed; node_check says whether they will do */
     const char *domain;             /* NULL: each app is its own */
+    struct node_outbound outbound;
     bool trusted;
     bool sanitize; /* run the programs of build_sanitized instead of the images */
 };

@@ -1,0 +1,107 @@
+/* Makes an HTTP request of a function's message. */
+#include "abi/head.h"
+#include "abi/stream.h"
+#include "http/field.h"
+#include "outbound/target.h"
+#include "outbound/transfer.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct request {
+    const char *method, *path, *query;
+    struct curl_slist *last_header; /* libcurl would walk the whole list for each new one */
+};
+
+static bool add_line(struct transfer *transfer, struct request *request, const char *line)
+{
+    struct curl_slist *list = libcurl.slist_append(request->last_header, line);
+    if (!list)
+        return transfer_fail_for_memory(transfer);
+    if (!transfer->headers)
+        transfer->headers = list;
+    request->last_header = list->next ? list->next : list;
+    return true;
+}
+
+static bool goes_out(const struct head_field *field)
+{
+    enum http_field kind = http_field_named(field->name, field->name_size);
+    return head_is_header(field) && !http_field_is_local(kind) && kind != HTTP_FIELD_HOST &&
+           kind != HTTP_FIELD_CONTENT_LENGTH && kind != HTTP_FIELD_EXPECT;
+}
+
+/* To libcurl, "Name;" is an empty header, and "Name:" takes away one of its own. */
+static bool add_header(struct transfer *transfer, struct request *request,
+                       const struct head_field *field)
+{
+    static char line[SURE_MAX_HEAD + sizeof ": "];
+    const char *value = field->value + strspn(field->value, " \t");
+    snprintf(line, sizeof line, "%s%s%s", field->name, *value ? ": " : ";", value);
+    return add_line(transfer, request, line);
+}
+
+static bool read_head(struct transfer *transfer, struct request *request)
+{
+    const struct exchange *exchange = transfer->exchange;
+    const char *cursor = exchange->head, *end = cursor ? cursor + exchange->head_size : NULL;
+    for (struct head_field field; head_next(&cursor, end, &field);) {
+        if (!strcmp(field.name, HEAD_METHOD))
+            request->method = field.value;
+        else if (!strcmp(field.name, HEAD_PATH))
+            request->path = field.value;
+        else if (!strcmp(field.name, HEAD_QUERY))
+            request->query = field.value;
+        else if (!strcmp(field.name, HEAD_PORT))
+            return transfer_fail(transfer, -ECONNREFUSED, "it takes calls, not connections");
+        else if (goes_out(&field) && !add_header(transfer, request, &field))
+            return false;
+    }
+    return add_line(transfer, request, "Expect:") && add_line(transfer, request, "Content-Type:");
+}
+
+static bool is_one_of(const char *method, const char *const *methods)
+{
+    while (*methods && strcmp(method, *methods) != 0)
+        methods++;
+    return *methods;
+}
+
+static bool set_method_and_body(struct transfer *transfer, const char *method)
+{
+    static const char *const idempotent[] = {"GET", "HEAD", "OPTIONS", "PUT", "DELETE", NULL};
+    static const char *const with_length[] = {"POST", "PUT", "PATCH", NULL};
+    const struct body *body = &transfer->exchange->body;
+    if (!outbound_method_is_valid(method))
+        return transfer_fail(transfer, -EINVAL, "the method is CONNECT, or not in upper case");
+    transfer->is_idempotent = is_one_of(method, idempotent);
+    if (!strcmp(method, "HEAD"))
+        return body->size ? transfer_fail(transfer, -EINVAL, "a HEAD request cannot have a body")
+                          : TRANSFER_SET(transfer, NOBODY, 1L);
+    if (!TRANSFER_SET(transfer, CUSTOMREQUEST, method))
+        return false;
+    return (!body->size && !is_one_of(method, with_length)) ||
+           (TRANSFER_SET(transfer, POSTFIELDSIZE_LARGE, (curl_off_t)body->size) &&
+            TRANSFER_SET(transfer, POSTFIELDS, body->size ? body->data : ""));
+}
+
+/* Apart from the URL, so that no parser looks for a host in the function's text. */
+static bool set_target(struct transfer *transfer, const char *base, const struct request *request)
+{
+    if (!outbound_path_is_valid(request->path))
+        return transfer_fail(transfer, -EINVAL,
+                             "the path has a '..' segment, or does not start with exactly one '/'");
+    char *target = outbound_target(base, request->path, request->query);
+    bool ok = target ? TRANSFER_SET(transfer, REQUEST_TARGET, target)
+                     : transfer_fail_for_memory(transfer);
+    free(target);
+    return ok;
+}
+
+bool transfer_prepare_request(struct transfer *transfer, const char *base_path)
+{
+    struct request request = {.method = "POST", .path = "/"};
+    return read_head(transfer, &request) && TRANSFER_SET(transfer, HTTPHEADER, transfer->headers) &&
+           set_method_and_body(transfer, request.method) &&
+           set_target(transfer, base_path, &request);
+}
