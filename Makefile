@@ -67,14 +67,16 @@ RUNTIME := $(CORE) $(call sources,lib-sure/runtime lib-sure/platform lib-sure/pl
 NATIVE_RUNTIME := $(CORE) $(call sources,lib-sure/runtime lib-sure/platform lib-sure/platform/native) \
 	lib-sure/platform/vm/string.S
 FUNCTION := $(call sources,lib-sure/function lib-sure/function/linux lib-sure/function/native)
-AGENT := $(CORE) $(call sources,$(addprefix hypervisor-agent/,app cli host image node)) zstack/channel.c
+AGENT := $(CORE) $(call sources,$(addprefix hypervisor-agent/,app cli host image node)) zstack/channel.c \
+	zstack/outbound/address.c \
+	zstack/store/format.c
 KVM_JAIL := $(addprefix hypervisor-agent/jail/,privileges.c kvm.c kvm_filter.S)
 QEMU_JAIL := $(addprefix hypervisor-agent/jail/,privileges.c main.c libvirt.c qemu_files.c qemu_rules.c)
 MONITOR := $(call sources,hypervisor-agent/kvm) $(KVM_JAIL) zstack/channel.c
 KEEPER := $(call sources,hypervisor-agent/libvirt) zstack/channel.c \
 	$(addprefix hypervisor-agent/,app/files.c host/host.c)
-GATEWAY := $(CORE) $(call sources,zstack zstack/http)
-AGENT_LIBS := -lyaml -ljansson -lcurl -lev
+GATEWAY := $(CORE) $(call sources,zstack zstack/http zstack/outbound zstack/store)
+AGENT_LIBS := -lyaml -ljansson -lcurl -lev -lsqlite3
 
 $(O)/obj/llhttp.o: | $(O)/config.h
 	@mkdir -p $(@D)
@@ -85,7 +87,7 @@ $(O)/sure: $(call objects,host,$(AGENT))
 	$(call link,host) $(AGENT_LIBS)
 
 $(O)/sure-gateway: $(call objects,host,$(GATEWAY)) $(O)/obj/llhttp.o
-	$(call link,host) -lev
+	$(call link,host) -lev -lsqlite3
 
 # Static, because it starts once per instance.
 $(O)/sure-kvm: $(call objects,host,$(MONITOR))
@@ -143,7 +145,7 @@ EXAMPLES := $(patsubst unikraft-apps/%/sure.yaml,images/%/.built,$(wildcard unik
 examples: $(EXAMPLES)
 
 .SECONDEXPANSION:
-images/%/.built: $$(wildcard unikraft-apps/%/*) $(addprefix $(O)/,sure $(SUPPORT))
+images/%/.built: $$(shell find unikraft-apps/$$*) $(addprefix $(O)/,sure $(SUPPORT))
 	@$(O)/sure build unikraft-apps/$* --out $(@D)
 	@touch $@
 

@@ -33,9 +33,12 @@ need_build() {
     need libyaml-dev /usr/include/yaml.h
     need libjansson-dev /usr/include/jansson.h
     need libcurl4-openssl-dev '/usr/include/*/curl/curl.h' # any TLS flavour will do
+    need ca-certificates /etc/ssl/certs/ca-certificates.crt
     need libev-dev /usr/include/ev.h
+    need libsqlite3-dev /usr/include/sqlite3.h
     need libseccomp-dev /usr/include/seccomp.h
     need bubblewrap /usr/bin/bwrap
+    need pkgconf /usr/bin/pkg-config
 }
 
 need_qemu() {
@@ -60,6 +63,8 @@ need_run() {
 need_bench() {
     need nginx-light /usr/sbin/nginx
     need wrk /usr/bin/wrk
+    need gnuplot-nox /usr/bin/gnuplot
+    need python3-yaml /usr/lib/python3/dist-packages/yaml
 }
 
 need_test() {
@@ -68,15 +73,20 @@ need_test() {
     need shellcheck /usr/bin/shellcheck
     need mypy /usr/bin/mypy
     need python3-pytest /usr/lib/python3/dist-packages/pytest
-    need python3-yaml /usr/lib/python3/dist-packages/yaml
     need_qemu
     need_libvirt
     need kmod /sbin/depmod
     need clang /usr/bin/clang
     need libclang-rt-dev '/usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-x86_64.a'
     need spin /usr/bin/spin
+    need zlib1g-dev /usr/include/zlib.h
+    need libpng-dev /usr/include/png.h
     need libcmocka-dev /usr/include/cmocka.h
     need curl /usr/bin/curl
+    need openssl /usr/bin/openssl
+    need chromium /usr/bin/chromium
+    need chromium-driver /usr/bin/chromedriver
+    need python3-selenium /usr/lib/python3/dist-packages/selenium
     need python3-venv '/usr/lib/python3.*/ensurepip/__init__.py'
     need_bench
     wants_ruff=true

@@ -1,11 +1,14 @@
 #include "builtin.h"
 
 #include "domain.h"
+#include "outbound/service.h"
 
 #include <string.h>
 
 static const struct builtin *const builtins[SERVICE_KINDS] = {
+    [SERVICE_URL] = &outbound_service,
     [SERVICE_INSTANCE] = NULL,
+    [SERVICE_STORE] = &builtin_store,
 };
 
 int builtin_open(struct service *service, const struct gateway_service *order)

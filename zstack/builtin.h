@@ -12,14 +12,17 @@ struct builtin {
     int (*open)(const struct gateway_service *order, void **state);
     /*
      * Sets exchange->job, returns 0 and calls builtin_finish later, never from inside this call.
-     * Or fails the exchange with -errno, which is not -EAGAIN. The head and body are the caller's
-     * choice, last until the exchange ends, and a guest may still change a body that is in a pool.
+     * Or leaves it waiting with -EAGAIN, to be asked again whenever its domain is pumped. Or fails
+     * it with any other -errno. The head and body are the caller's choice, last until the exchange
+     * ends, and a guest may still change a body that is in a pool.
      * Nothing here enforces exchange->deadline after this: a calling function times out by itself.
      */
     int (*start)(void *state, struct exchange *exchange);
     /* The exchange has gone: do not touch it again, or finish it. */
     void (*abandon)(void *job);
 };
+
+extern const struct builtin builtin_store;
 
 /* Ends a started exchange. Copies `data`, of any size, unless the body is in `pages`. */
 void builtin_finish(struct exchange *exchange, struct reply *reply);

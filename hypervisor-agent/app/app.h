@@ -1,18 +1,24 @@
 /* An application as its manifest describes it. Every value here has been checked. */
 #pragma once
 
+#include "abi/store.h"
 #include "service_kind.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 struct app_function {
     char *name;
     char **sources;      /* relative to the app's folder, and inside it */
     size_t source_count; /* 0 for an image that was built elsewhere */
-    char *route;         /* "/" or "/a/b", with no trailing slash; NULL for an internal function */
-    size_t *calls;       /* the app's targets */
+    char **files;        /* likewise, and with no ".." */
+    size_t file_count;
+    char **libraries; /* as after -l */
+    size_t library_count;
+    char *route;   /* "/" or "/a/b", with no trailing slash; NULL for an internal function */
+    size_t *calls; /* the app's targets */
     size_t call_count;
     char **accepts; /* "APP/FUNCTION" */
     size_t accept_count;
@@ -33,7 +39,7 @@ struct app {
     char *folder;
     struct app_function *functions;
     size_t function_count;
-    char **outsiders; /* "APP/FUNCTION": those in other apps that any of its functions calls */
+    char **outsiders; /* what else its functions call: "APP/FUNCTION", or STORE_TARGET */
     size_t outsider_count;
 };
 
@@ -47,4 +53,9 @@ static inline char *app_target_name(const struct app *app, size_t target)
 {
     return target < app->function_count ? app->functions[target].name
                                         : app->outsiders[target - app->function_count];
+}
+
+static inline bool app_target_is_store(const struct app *app, size_t target)
+{
+    return !strcmp(app_target_name(app, target), STORE_TARGET);
 }

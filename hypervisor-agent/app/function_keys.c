@@ -5,6 +5,7 @@
 #include "app/quantity.h"
 #include "app/schema.h"
 #include "app/text.h"
+#include "app/url_key.h"
 #include "host/host.h"
 
 #include <ctype.h>
@@ -59,17 +60,69 @@ static bool check_source(struct reader *reader, const yaml_node_t *node)
     return true;
 }
 
+static bool check_bundled(struct reader *reader, const yaml_node_t *node)
+{
+    if (!check_path(reader, node, &(struct stat){0}))
+        return false;
+    char *segments = host_format("/%s/", document_text(node));
+    bool climbs = strstr(segments, "/../") != NULL;
+    free(segments);
+    return !climbs || document_fail(&reader->document, node,
+                                    TEXT_QUOTED " has a '..'; give its path from the app's folder",
+                                    document_text(node));
+}
+
+/* It goes into a command line and a pattern. */
+static bool check_library(struct reader *reader, const yaml_node_t *node)
+{
+    const char *name = document_text(node);
+    return (isalnum((unsigned char)name[0]) &&
+            text_made_of(name, TEXT_UPPER TEXT_LOWER TEXT_DIGITS "_+-.")) ||
+           document_fail(&reader->document, node,
+                         TEXT_QUOTED " is not a library's name; write one like z, for libz.a",
+                         name);
+}
+
+static bool read_texts(struct reader *reader, yaml_node_t *list,
+                       bool (*check)(struct reader *, const yaml_node_t *), char ***texts,
+                       size_t *count)
+{
+    *texts = host_calloc(document_count(list), sizeof **texts);
+    for (size_t i = 0; i < document_count(list); i++) {
+        const yaml_node_t *item = document_item(&reader->document, list, i);
+        if (!check(reader, item))
+            return false;
+        (*texts)[(*count)++] = host_format("%s", document_text(item));
+    }
+    return true;
+}
+
 static bool read_source(struct reader *reader, yaml_node_t *list)
 {
     struct app_function *function = reader->function;
-    function->sources = host_calloc(document_count(list), sizeof *function->sources);
-    for (size_t i = 0; i < document_count(list); i++) {
-        const yaml_node_t *item = document_item(&reader->document, list, i);
-        if (!check_source(reader, item))
-            return false;
-        function->sources[function->source_count++] = host_format("%s", document_text(item));
-    }
-    return true;
+    return read_texts(reader, list, check_source, &function->sources, &function->source_count);
+}
+
+static bool check_is_built(struct reader *reader, const yaml_node_t *list, const char *key)
+{
+    return reader->function->source_count || !document_count(list) ||
+           document_fail(&reader->document, list,
+                         "'%s' goes into the image as it is built, so it needs 'source'; remove it",
+                         key);
+}
+
+static bool read_files(struct reader *reader, yaml_node_t *list)
+{
+    struct app_function *function = reader->function;
+    return check_is_built(reader, list, "files") &&
+           read_texts(reader, list, check_bundled, &function->files, &function->file_count);
+}
+
+static bool read_libs(struct reader *reader, yaml_node_t *list)
+{
+    struct app_function *function = reader->function;
+    return check_is_built(reader, list, "libs") &&
+           read_texts(reader, list, check_library, &function->libraries, &function->library_count);
 }
 
 static bool read_binary(struct reader *reader, yaml_node_t *value)
@@ -216,22 +269,22 @@ static const struct schema_key keys[] = {
     {"source", read_source, "[main.c]", .shape = SCHEMA_LIST},
     {"binary", read_binary, "main.img", .shape = SCHEMA_TEXT},
     {"unikraft", read_unikraft, "main_qemu-x86_64", .shape = SCHEMA_TEXT},
+    {"url", url_key_read, "https://rates.example", .shape = SCHEMA_TEXT},
     {"route", read_route, "/api", .shape = SCHEMA_TEXT},
     {"calls", policy_keys_read_calls, "[price, cart]", .shape = SCHEMA_LIST},
     {"accepts", policy_keys_read_accepts, "[billing/report]", .shape = SCHEMA_LIST},
+    {"store", policy_keys_read_store, "true", .shape = SCHEMA_TEXT},
     {"env", read_env, "{GREETING: hello}", .shape = SCHEMA_MAPPING},
     {"timeout", read_timeout, "30s", .shape = SCHEMA_TEXT},
     {"memory", read_memory, "128MiB", .shape = SCHEMA_TEXT},
     {"max_body", read_max_body, "32MiB", .shape = SCHEMA_TEXT},
     {"concurrency", read_concurrency, "128", .shape = SCHEMA_TEXT},
-    {.name = "files"},
-    {.name = "libs"},
+    {"files", read_files, "[static]", .shape = SCHEMA_LIST},
+    {"libs", read_libs, "[jansson]", .shape = SCHEMA_LIST},
     {.name = "rate"},
     {.name = "scale"},
     {.name = "secrets"},
-    {.name = "store"},
     {.name = "topics"},
-    {.name = "url"},
     {0},
 };
 

@@ -1,6 +1,7 @@
 #include "app/policy_keys.h"
 
 #include "abi/bounds.h"
+#include "abi/store.h"
 #include "app/text.h"
 #include "host/host.h"
 
@@ -18,13 +19,12 @@ static bool check_full_name(struct reader *reader, const yaml_node_t *node)
                                   document_text(node));
 }
 
-static bool read_outsider(struct reader *reader, const yaml_node_t *node, size_t *index)
+static bool add_outsider(struct reader *reader, const yaml_node_t *node, const char *name,
+                         size_t *index)
 {
     struct app *app = reader->app;
-    if (!check_full_name(reader, node))
-        return false;
     for (*index = app->function_count; *index < app_target_count(app); ++*index)
-        if (!strcmp(app_target_name(app, *index), document_text(node)))
+        if (!strcmp(app_target_name(app, *index), name))
             return true;
     if (*index == SURE_MAX_TARGETS)
         return document_fail(&reader->document, node,
@@ -32,7 +32,7 @@ static bool read_outsider(struct reader *reader, const yaml_node_t *node, size_t
                              SURE_MAX_TARGETS);
     if (!app->outsiders)
         app->outsiders = host_calloc(SURE_MAX_TARGETS, sizeof *app->outsiders);
-    app->outsiders[app->outsider_count++] = host_format("%s", document_text(node));
+    app->outsiders[app->outsider_count++] = host_format("%s", name);
     return true;
 }
 
@@ -44,7 +44,7 @@ static bool read_callee(struct reader *reader, const yaml_node_t *node, size_t *
     if (!strncmp(name, app->name, length) && name[length] == '/')
         name += length + 1;
     else if (strchr(name, '/'))
-        return read_outsider(reader, node, index);
+        return check_full_name(reader, node) && add_outsider(reader, node, name, index);
     for (*index = 0; *index < app->function_count; ++*index)
         if (!strcmp(app->functions[*index].name, name))
             return true;
@@ -85,4 +85,20 @@ bool policy_keys_read_accepts(struct reader *reader, yaml_node_t *list)
         function->accepts[function->accept_count++] = host_format("%s", document_text(item));
     }
     return true;
+}
+
+bool policy_keys_read_store(struct reader *reader, yaml_node_t *value)
+{
+    const char *text = document_text(value);
+    if (strcmp(text, "true") != 0)
+        return !strcmp(text, "false") ||
+               document_fail(&reader->document, value,
+                             "'store' is " TEXT_QUOTED "; write true or false", text);
+    struct app_function *function = reader->function;
+    size_t *calls = host_calloc(function->call_count + 1, sizeof *calls);
+    for (size_t i = 0; i < function->call_count; i++)
+        calls[i] = function->calls[i];
+    free(function->calls);
+    function->calls = calls;
+    return add_outsider(reader, value, STORE_TARGET, &calls[function->call_count++]);
 }

@@ -6,6 +6,7 @@
 #include "image/inspect.h"
 #include "node/agent.h"
 #include "node/outlet.h"
+#include "node/store.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -43,15 +44,20 @@ static bool deploy(const struct app *app)
 {
     struct domain *domain = domain_for(loader.options->domain ? loader.options->domain : app->name);
     struct function **targets = host_calloc(app_target_count(app), sizeof(struct function *));
-    for (size_t i = 0; domain && i < app->function_count; i++) {
+    for (size_t i = 0; domain && i < app_target_count(app); i++) {
+        bool is_store = app_target_is_store(app, i);
+        if (i >= app->function_count && !is_store)
+            continue;
+        const struct app_function *spec =
+            is_store ? store_of_app(app, loader.options->state) : &app->functions[i];
         targets[i] = &agent.functions[agent.function_count];
         *targets[i] = (struct function){
-            .program = {.app = app, .spec = &app->functions[i]},
+            .program = {.app = app, .spec = spec},
             .targets = targets,
             .number = agent.function_count++,
             .domain = domain,
         };
-        if (!function_load(targets[i], &loader))
+        if (!spec || !function_load(targets[i], &loader))
             return false;
     }
     return domain;
@@ -87,16 +93,17 @@ static bool deploy_all(const struct app *apps, size_t count)
 {
     size_t function_count = 0;
     for (size_t i = 0; i < count; i++)
-        function_count += apps[i].function_count;
+        function_count += apps[i].function_count + 1; /* and its store */
     agent.domains = host_calloc(count, sizeof *agent.domains);
     agent.functions = host_calloc(function_count, sizeof *agent.functions);
 
     bool ok = load_runtime();
     for (size_t i = 0; ok && i < count; i++)
         ok = deploy(&apps[i]);
-    for (size_t i = 0; ok && i < function_count;
-         i += agent.functions[i].program.app->function_count)
-        find_outsiders(&agent.functions[i]);
+    for (struct function *f = agent.functions; ok && f < agent.functions + agent.function_count;
+         f++)
+        if (f == f->targets[0])
+            find_outsiders(f);
     elf_free(&loader.runtime);
     return ok;
 }
@@ -154,6 +161,7 @@ static void shut_down(int state)
 
 int node_run(const struct node_options *options, const struct app *apps, size_t app_count)
 {
+    agent.outbound = &options->outbound;
     cpu_share_open();
     bool started = prepare_process() && deploy_all(apps, app_count) && open_listeners(options) &&
                    outlet_open() && gateway_start(&agent);

@@ -50,10 +50,14 @@ bool policy_explain_denial(struct function *caller, uint32_t target)
 {
     if (policy_for(caller, target).refusal != -EACCES)
         return false;
-    char *line = host_format(
-        "its call to %s was refused: %s\n", app_target_name(caller->program.app, target),
-        lists(caller->program.spec, target) ? "that does not list it in `accepts`"
-                                            : "that is not in its `calls`");
+    const struct app *app = caller->program.app;
+    const char *reason = "that is not in its `calls`";
+    if (app_target_is_store(app, target))
+        reason = "it does not have `store: true`";
+    else if (lists(caller->program.spec, target))
+        reason = "that does not list it in `accepts`";
+    char *line =
+        host_format("its call to %s was refused: %s\n", app_target_name(app, target), reason);
     log_write(&caller->log, line, strlen(line));
     free(line);
     return true;

@@ -76,6 +76,8 @@ def assert_built(app, manifest):
         ("route: /a%20b", "write the character itself"),
         ('route: "/a\\tb"', "control character"),
         pytest.param("route: /" + "a" * 1023, "too long", id="long route"),
+        ("store: yes", "write true or false"),
+        ("calls: ['a/:store']", "is not APP/FUNCTION"),
         ("calls: [frnot]", "the nearest is 'front'"),
         ("calls: [Billing/report]", "is not APP/FUNCTION"),
         ("accepts: [report]", "is not APP/FUNCTION"),
@@ -148,7 +150,7 @@ def test_bad_manifest(app, manifest, line, phrase):
     ["hosts: [shop.example]", "export: {in: [a]}"]
     + [
         f"    {key}: x"
-        for key in ["url", "libs", "files", "secrets"] + ["store", "rate", "scale", "topics"]
+        for key in ["secrets"] + ["rate", "scale", "topics"]
     ],
 )
 def test_key_that_does_not_work_yet(app, entry):

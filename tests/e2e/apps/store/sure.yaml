@@ -1,0 +1,6 @@
+app: store
+functions:
+  keeper:
+    source: [keeper.c]
+    route: /
+    store: true

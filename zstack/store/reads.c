@@ -1,0 +1,86 @@
+/* Gets and lists. A batch shares one snapshot, which holds only what is on disk. */
+#include "store/database.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static int set_result(struct store_request *request, const void *data, size_t size)
+{
+    if (!size)
+        return 0;
+    if (!data || !(request->result = malloc(size)))
+        return -EBUSY;
+    memcpy(request->result, data, size);
+    request->result_size = size;
+    return 0;
+}
+
+static sqlite3_stmt *search(struct database *database, enum statement which, const char *key,
+                            int size)
+{
+    sqlite3_stmt *statement = database_statement(database, which);
+    sqlite3_bind_blob(statement, 1, key, size, SQLITE_STATIC);
+    sqlite3_bind_int64(statement, 2, database->now);
+    return statement;
+}
+
+static int get(struct database *database, struct store_request *request, const struct call *call)
+{
+    sqlite3_stmt *row = search(database, SQL_GET, call->key, call->key_size);
+    if (!database_step(database, row))
+        return -ENOENT;
+    const void *value = sqlite3_column_blob(row, 0);
+    int error = set_result(request, value, sqlite3_column_bytes(row, 0));
+    sqlite3_reset(row);
+    return error;
+}
+
+static int list(struct database *database, struct store_request *request, const struct call *call)
+{
+    /* With its NUL, `after` is the least of all that follows it. */
+    char after[STORE_MAX_KEY + 1], page[STORE_MAX_PAGE];
+    memcpy(after, call->operand, call->operand_size);
+    after[call->operand_size] = 0;
+    sqlite3_stmt *row = strcmp(after, call->key) >= 0
+                            ? search(database, SQL_LIST, after, call->operand_size + 1)
+                            : search(database, SQL_LIST, call->key, call->key_size);
+    size_t used = 0;
+    while (database_step(database, row)) {
+        const char *key = sqlite3_column_blob(row, 0);
+        int size = sqlite3_column_bytes(row, 0);
+        if (!key || size < call->key_size || memcmp(key, call->key, call->key_size) != 0 ||
+            used + size >= sizeof page)
+            break;
+        if (sqlite3_column_int(row, 1))
+            continue;
+        memcpy(page + used, key, size);
+        used += size;
+        page[used++] = 0;
+    }
+    sqlite3_reset(row);
+    return set_result(request, page, used);
+}
+
+static int answer(struct database *database, struct store_request *request)
+{
+    struct call call;
+    int error = call_decode(request, &call);
+    if (error)
+        return error;
+    return (request->header.operation == STORE_GET ? get : list)(database, request, &call);
+}
+
+void reads_run(struct database *database, struct request_queue *waiting, struct request_queue *done)
+{
+    database_begin(database, SQL_BEGIN_READ);
+    size_t bytes = 0;
+    do {
+        struct store_request *request = move_first(waiting, done);
+        int error = database->error ? 0 : answer(database, request);
+        request->error = database->error ? database->error : error;
+        bytes += request->call_size + request->result_size;
+        /* A bad page fails only the call that met it: the rest go in another batch. */
+    } while (!STAILQ_EMPTY(waiting) && bytes < BYTES_PER_BATCH && !database->error);
+    database_end(database);
+}
