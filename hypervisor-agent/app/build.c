@@ -1,8 +1,10 @@
 #include "app/build.h"
 
+#include "app/bundle.h"
 #include "app/compiler.h"
 #include "app/files.h"
 #include "app/jobs.h"
+#include "app/libraries.h"
 #include "app/text.h"
 #include "app/words.h"
 #include "host/host.h"
@@ -36,6 +38,32 @@ static bool run_jobs(const struct app *app, struct job *jobs, size_t count,
     }
     free(jobs);
     return ok;
+}
+
+/* Before any job has run, so that nothing in the scratch folder is a tenant's yet. */
+static bool bundle_all(const struct app *app, struct compiler_options options)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < app->function_count; i++) {
+        const struct app_function *function = &app->functions[i];
+        char *path = compiler_bundle_path(function, options);
+        ok = !function->file_count || bundle_write(app, function, options.sandbox, path);
+        free(path);
+    }
+    return ok;
+}
+
+static bool find_libraries(const struct app *app, struct compiler_options options)
+{
+    for (size_t i = 0; i < app->function_count; i++)
+        if (!libraries_check(app, &app->functions[i]))
+            return false;
+    struct job *jobs = host_calloc(app->function_count, sizeof *jobs);
+    size_t count = 0;
+    for (size_t i = 0; i < app->function_count; i++)
+        if (app->functions[i].library_count)
+            jobs[count++] = compiler_look_up_libraries(&app->functions[i], options);
+    return run_jobs(app, jobs, count, options.sandbox);
 }
 
 static bool compile_all(const struct app *app, struct compiler_options options)
@@ -111,7 +139,8 @@ static bool build_through_scratch(struct app *app, const char *folder, const cha
     if (ok) {
         struct compiler_options options = {&(struct sandbox){app->folder, scratch, state},
                                            sanitize};
-        ok = compile_all(app, options) && link_all(app, options);
+        ok = bundle_all(app, options) && find_libraries(app, options) &&
+             compile_all(app, options) && link_all(app, options);
         for (size_t i = 0; ok && i < app->function_count; i++)
             ok = !app->functions[i].source_count || check_output(app, &app->functions[i], scratch);
         for (size_t i = 0; ok && i < app->function_count; i++)
@@ -133,7 +162,8 @@ static bool keeps_out_of_state(const struct app *app, const char *state)
                              state);
     char image[PATH_MAX];
     for (struct app_function *f = app->functions; f < app->functions + app->function_count; f++)
-        if (!f->source_count && realpath(f->image, image) && files_is_inside(state, image))
+        if (!f->source_count && f->image && realpath(f->image, image) &&
+            files_is_inside(state, image))
             return text_complain("the image of %s/%s lies in the state folder; copy it out",
                                  app->name, f->name);
     return true;
@@ -168,6 +198,8 @@ bool build_sanitized(struct app *app, const char *state)
 {
     char *image = NULL;
     for (struct app_function *f = app->functions; f < app->functions + app->function_count; f++) {
+        if (f->kind != SERVICE_INSTANCE)
+            continue;
         if (!f->source_count)
             text_complain("%s/%s has no sources, so it runs without sanitizers", app->name,
                           f->name);

@@ -9,6 +9,13 @@ struct compiler_options {
     bool sanitize; /* makes a dynamic program with ASan and UBSan, which is no image */
 };
 
+/* For a function with `libs`, before the others: finds the options that those need. */
+struct job compiler_look_up_libraries(const struct app_function *function,
+                                      struct compiler_options options);
+
+/* Where the link expects the assembly of a function with `files`. The caller frees it. */
+char *compiler_bundle_path(const struct app_function *function, struct compiler_options options);
+
 /* Leaves the object of the function's source number `index` in the scratch folder. */
 struct job compiler_compile(const struct app_function *function, size_t index,
                             struct compiler_options options);

@@ -73,6 +73,8 @@ void manifest_free(struct app *app)
         struct app_function *function = &app->functions[i];
         free(function->name);
         free_strings(function->sources, function->source_count);
+        free_strings(function->files, function->file_count);
+        free_strings(function->libraries, function->library_count);
         free(function->route);
         free(function->calls);
         free_strings(function->accepts, function->accept_count);

@@ -2,6 +2,7 @@
 #include "node/backend.h"
 
 #include "app/build.h"
+#include "app/files.h"
 #include "app/text.h"
 #include "channel.h"
 #include "host/clock.h"
@@ -20,6 +21,7 @@
 #include <unistd.h>
 
 #define RUNTIME_FILE "runtime-native.elf"
+#define FOLDERS "native"          /* in the state folder */
 #define PIPE_SIZE (64 * SURE_KIB) /* Linux's default, so one read empties it */
 
 _Static_assert(NATIVE_CHANNEL == CHANNEL_CHILD_FD, "the other descriptors follow the channel");
@@ -29,11 +31,13 @@ struct process {
     struct child child;
     struct vm_plan plan;
     ev_io output;
+    char *folder;
     bool has_met[SURE_CELLS];
 };
 
 static int runtime_file;
 static bool sanitized;
+static char *folders;
 
 static bool processor_has_keys(void)
 {
@@ -52,6 +56,7 @@ static bool open_backend(const struct node_options *options, bool *has_keys)
                       "Under a debugger, use --no-timeouts");
     free(path);
     sanitized = options->sanitize;
+    folders = host_format("/proc/self/fd/%d/" FOLDERS, options->state);
     *has_keys = processor_has_keys();
     return runtime_file >= 0;
 }
@@ -90,6 +95,32 @@ static void on_output(struct ev_loop *loop, ev_io *watcher, int events)
     read_output(watcher->data);
 }
 
+static void remove_folders(void)
+{
+    files_remove_folder(folders);
+}
+
+/* Returns a descriptor, or -errno. */
+static int make_folder(struct process *process)
+{
+    static unsigned long made;
+    if (!made) {
+        remove_folders(); /* those of a node that was killed */
+        atexit(remove_folders);
+    }
+    process->folder = host_format("%s/%lu", folders, made++);
+    int error = files_make_folder(process->folder, 0700);
+    int folder = error ? error : open(process->folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return folder < 0 && !error ? -errno : folder;
+}
+
+static void free_process(struct process *process)
+{
+    files_remove_folder(process->folder);
+    free(process->folder);
+    free(process);
+}
+
 static void on_exit_of(struct child *child, int status)
 {
     struct process *process = child->owner;
@@ -97,10 +128,10 @@ static void on_exit_of(struct child *child, int status)
     ev_io_stop(EV_DEFAULT, &process->output);
     close(process->output.fd);
     process->plan.exited(process->plan.owner, status);
-    free(process);
+    free_process(process);
 }
 
-static int execute(struct process *process, int output)
+static int execute(struct process *process, int output, int folder)
 {
     const struct app *app = process->plan.program->app;
     const struct app_function *spec = process->plan.program->spec;
@@ -117,8 +148,12 @@ static int execute(struct process *process, int output)
         env[i] = spec->env[i];
 
     /* In the order of enum native_fd. */
-    const int fds[] = {runtime_file, member->domain->pool_file, cells[member->seat].doorbell,
-                       cells[SURE_AGENT_SEAT].doorbell, output};
+    const int fds[] = {runtime_file,
+                       member->domain->pool_file,
+                       cells[member->seat].doorbell,
+                       cells[SURE_AGENT_SEAT].doorbell,
+                       output,
+                       folder};
     struct child_plan plan = {argv, env, SOCK_SEQPACKET, fds, sizeof fds / sizeof fds[0]};
     int error = child_start(&process->child, &plan);
     if (error == -EACCES)
@@ -156,11 +191,14 @@ static int start(const struct vm_plan *plan, struct vm **vm)
     struct process *process = host_calloc(1, sizeof *process);
     process->plan = *plan;
     process->child = (struct child){.owner = process, .exited = on_exit_of};
-    int error = execute(process, output[1]);
+    int folder = make_folder(process);
+    int error = folder < 0 ? folder : execute(process, output[1], folder);
+    if (folder >= 0)
+        close(folder);
     close(output[1]);
     if (error) {
         close(output[0]);
-        free(process);
+        free_process(process);
         return error;
     }
     process->vm.pid = process->child.process.pid;

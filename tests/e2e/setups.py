@@ -31,12 +31,14 @@ def prebuilt(app, slowness=1):
     if app.is_relative_to(BUILD):
         return app
     manifest = copy / "sure.yaml"
-    inputs = [*app.iterdir(), BUILD / "libsure.a"]
+    inputs = [*app.rglob("*"), BUILD / "libsure.a"]
     if not manifest.exists() or manifest.stat().st_mtime < max(f.stat().st_mtime for f in inputs):
         subprocess.run([BUILD / "sure", "build", self_contained(app), "--out", copy], check=True)
         content = yaml.safe_load((app / "sure.yaml").read_text())
         for name, function in content["functions"].items():
             del function["source"]
+            for built_in in ("files", "libs"):
+                function.pop(built_in, None)
             function["binary"] = f"{name}.img"
             if "timeout" in function:
                 function["timeout"] = stretched(function["timeout"], slowness)
@@ -67,12 +69,12 @@ class Setup:
     build: Path = BUILD
     slowness: int = 1  # multiplies the manifests' timeouts, which must cover a cold start
 
-    def start(self, *apps, options=()):
+    def start(self, *apps, options=(), state=None):
         gate = ["--trusted"] if self.gate == "none" else ["--gate", self.gate]
         options = ["--vmm", self.vmm, "--accel", self.accel, *gate, *options]
         env = shared_libvirt().env if self.vmm == "libvirt" else {}
         images = [prebuilt(app, self.slowness) for app in apps]
-        return Node(*images, options=options, sure=self.build / "sure", env=env)
+        return Node(*images, options=options, sure=self.build / "sure", env=env, state=state)
 
     @functools.cache  # noqa: B019 (there are few, and they last for the whole run)
     def obstacle(self):

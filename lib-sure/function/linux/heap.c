@@ -139,8 +139,6 @@ long heap_brk(uintptr_t end)
 
 long heap_map(uintptr_t address, size_t size, long protection, long flags)
 {
-    if (!(flags & MAP_ANONYMOUS))
-        return -EBADF;
     if (protection & PROT_EXEC)
         return -EACCES;
     size_t first, count = pages_in(size);

@@ -15,6 +15,9 @@ extern bool linux_is_in_vm;
 void linux_start(void);
 long linux_syscall(long number, const long argument[6]);
 
+/* syscall.c */
+long linux_fill_random(volatile char *bytes, size_t size);
+
 /* heap.c */
 void heap_start(void);
 uint64_t heap_stack_top(uint32_t index);

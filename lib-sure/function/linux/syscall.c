@@ -1,8 +1,10 @@
 /* The table of system calls. libc makes some before it has thread-local storage: no errno here. */
+#include "function/linux/bundle.h"
 #include "function/linux/linux.h"
 
 #include <asm/prctl.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <immintrin.h>
 #include <linux/futex.h>
 #include <signal.h>
@@ -16,7 +18,7 @@
 #define ONLY_PROCESS 1
 
 /* The processor's generator keeps no state in memory, so copies of a VM never repeat each other. */
-__attribute__((target("rdrnd"))) static long fill_random(volatile char *bytes, size_t size)
+__attribute__((target("rdrnd"))) long linux_fill_random(volatile char *bytes, size_t size)
 {
     unsigned long long word = 0;
     for (size_t i = 0; i < size; i++, word >>= 8) {
@@ -80,6 +82,59 @@ static long futex(long operation)
     stop();
 }
 
+static long file_syscall(long number, long a, long b, long c, long d)
+{
+    int descriptor = (int)a;
+    switch (number) {
+    case SYS_open:
+        return files_open(AT_FDCWD, (const char *)a, b);
+    case SYS_openat:
+        return files_open(descriptor, (const char *)b, c);
+    case SYS_close:
+        return files_close(descriptor);
+    case SYS_read:
+        return files_read(descriptor, (void *)b, c);
+    case SYS_pread64:
+        return files_read_at(descriptor, (void *)b, c, d);
+    case SYS_readv:
+        return files_read_vector(descriptor, (const struct iovec *)b, (int)c);
+    case SYS_lseek:
+        return files_seek(descriptor, b, (int)c);
+    case SYS_getdents64:
+        return files_list(descriptor, (char *)b, (unsigned)c);
+    case SYS_fcntl:
+        return files_control(descriptor, (int)b, (void *)c);
+    case SYS_ioctl:
+        return -ENOTTY;
+    case SYS_fstat:
+        return files_stat(descriptor, "", (struct stat *)b, AT_EMPTY_PATH);
+    case SYS_newfstatat:
+        return files_stat(descriptor, (const char *)b, (struct stat *)c, d);
+    case SYS_access:
+        return files_access(AT_FDCWD, (const char *)a, b);
+    case SYS_faccessat:
+    case SYS_faccessat2:
+        return files_access(descriptor, (const char *)b, c);
+    case SYS_readlink:
+        return files_read_link(AT_FDCWD, (const char *)a);
+    case SYS_readlinkat:
+        return files_read_link(descriptor, (const char *)b);
+    case SYS_getcwd:
+        return files_working_directory((char *)a, b);
+    case SYS_creat:
+    case SYS_mkdir:
+    case SYS_mkdirat:
+    case SYS_rename:
+    case SYS_renameat:
+    case SYS_rmdir:
+    case SYS_unlink:
+    case SYS_unlinkat:
+        return -EROFS;
+    default:
+        return console_missing(number);
+    }
+}
+
 __attribute__((used)) long linux_syscall(long number, const long argument[6])
 {
     long a = argument[0], b = argument[1], c = argument[2], d = argument[3];
@@ -87,15 +142,16 @@ __attribute__((used)) long linux_syscall(long number, const long argument[6])
     case SYS_brk:
         return heap_brk(a);
     case SYS_mmap:
-        return heap_map(a, b, c, d);
+        return d & MAP_ANONYMOUS ? heap_map(a, b, c, d)
+                                 : files_map(a, b, c, d, (int)argument[4], argument[5]);
     case SYS_munmap:
-        return heap_unmap(a, b);
+        return bundle_holds(a) ? 0 : heap_unmap(a, b);
     case SYS_mremap:
         return heap_remap(a, b, c, d);
     case SYS_madvise:
-        return heap_advise(a, b, c);
+        return bundle_holds(a) ? 0 : heap_advise(a, b, c);
     case SYS_mprotect:
-        return c & PROT_EXEC ? -EACCES : 0;
+        return c & PROT_EXEC || (c & PROT_WRITE && bundle_holds(a)) ? -EACCES : 0;
 
     case SYS_clock_gettime:
         return clock_read((clockid_t)a, (struct timespec *)b);
@@ -108,26 +164,12 @@ __attribute__((used)) long linux_syscall(long number, const long argument[6])
     case SYS_clock_nanosleep:
         return clock_sleep((clockid_t)a, b, (const struct timespec *)c);
     case SYS_getrandom:
-        return fill_random((char *)a, b);
+        return linux_fill_random((char *)a, b);
 
     case SYS_write:
         return console_write(a, (const char *)b, c);
     case SYS_writev:
         return write_vector(a, (const struct iovec *)b, c);
-    case SYS_read:
-        return a == STDIN_FILENO ? 0 : -EBADF;
-    case SYS_lseek: /* after any other error, dprintf prints nothing */
-        return (unsigned)a <= STDERR_FILENO ? -ESPIPE : -EBADF;
-    case SYS_fstat:
-    case SYS_ioctl:
-    case SYS_close:
-        return -EBADF;
-    case SYS_open:
-    case SYS_openat:
-    case SYS_newfstatat:
-    case SYS_access:
-    case SYS_readlink:
-        return -ENOENT;
 
     case SYS_arch_prctl:
         return set_thread_pointer(a, b);
@@ -157,6 +199,6 @@ __attribute__((used)) long linux_syscall(long number, const long argument[6])
         console_note("exit status %d\n", (int)a);
         stop();
     default:
-        return console_missing(number);
+        return file_syscall(number, a, b, c, d);
     }
 }

@@ -12,6 +12,11 @@
 /* How far everything in abi/guest.h has moved, to keep clear of a sanitizer. 0 in a VM. */
 extern uint64_t native_shift;
 
+/* unpack.c */
+
+/* Writes the bundled files, if any, into an empty folder, and works there. Closes `folder`. */
+bool native_unpack(int folder);
+
 /* memory.c */
 
 /* Holds the process's private memory, its static data included, to `budget`. False on failure. */

@@ -70,6 +70,7 @@ static void start(int argc, char **argv, char **environment)
     check(dup2(NATIVE_OUTPUT, STDOUT_FILENO) >= 0 && dup2(NATIVE_OUTPUT, STDERR_FILENO) >= 0 &&
               close(NATIVE_OUTPUT) == 0,
           "reach the log");
+    check(native_unpack(NATIVE_FOLDER), "unpack its `files`");
     native_shift = sanitizer_is_present() ? SANITIZER_SHIFT : 0;
     argv[0] = launch.app; /* as in a VM; the kernel keeps the image's path for ps */
 

@@ -17,6 +17,7 @@ enum native_fd {
     NATIVE_OWN_DOORBELL,
     NATIVE_AGENT_DOORBELL,
     NATIVE_OUTPUT, /* to the function's log */
+    NATIVE_FOLDER, /* empty and its own, for its `files` */
 };
 
 struct native_launch {

@@ -1,0 +1,102 @@
+#include "app/bundle.h"
+
+#include "abi/bundle.h"
+#include "app/text.h"
+#include "app/tree.h"
+#include "host/host.h"
+
+#include <errno.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The table, in breadth-first order, which keeps each folder's children together. */
+struct table {
+    struct row {
+        const struct tree_node *node;
+        size_t parent, first_child;
+    } * rows;
+    size_t count, parent;
+};
+
+static void add_row(const void *item, VISIT visit, void *context)
+{
+    struct table *table = context;
+    if (visit == postorder || visit == leaf) /* which is to say, in order */
+        table->rows[table->count++] =
+            (struct row){.node = *(const struct tree_node *const *)item, .parent = table->parent};
+}
+
+/* Every byte as an escape, so that no name can be read as assembly. */
+static void put_string(FILE *out, const char *directive, const char *text)
+{
+    fprintf(out, "%s \"", directive);
+    for (; *text; text++)
+        fprintf(out, "\\%03o", (unsigned char)*text);
+    fputs("\"\n", out);
+}
+
+static void put_row(FILE *out, size_t index, const struct row *row)
+{
+    if (row->node->is_folder)
+        fprintf(out, ".quad .Lname%zu, 0, %zu\n", index, row->node->child_count);
+    else
+        fprintf(out, ".quad .Lname%zu, .Ldata%zu, %zu\n", index, index, row->node->size);
+    fprintf(out, ".long %zu, %zu\n", row->parent, row->first_child);
+}
+
+static void put_data(FILE *out, size_t index, const struct tree_node *file)
+{
+    int alignment = file->size < BUNDLE_PAGE ? 1 : BUNDLE_PAGE;
+    fprintf(out, ".balign %d\n.Ldata%zu:\n", alignment, index);
+    put_string(out, ".incbin", file->source);
+    fprintf(out, ".if . - .Ldata%zu != %zu\n", index, file->size);
+    fprintf(out, ".error \"a file changed while it was bundled; build again\"\n.endif\n");
+    fprintf(out, ".balign %d\n", alignment);
+}
+
+static void put_table(FILE *out, const struct table *table)
+{
+    fputs(".section .note.GNU-stack, \"\", @progbits\n"
+          ".section .sure_bundle, \"a\"\n"
+          ".globl " BUNDLE_SYMBOL ", " BUNDLE_SYMBOL "_end\n"
+          ".balign 8\n" BUNDLE_SYMBOL ":\n",
+          out);
+    for (size_t i = 0; i < table->count; i++)
+        put_row(out, i, &table->rows[i]);
+    for (size_t i = 0; i < table->count; i++) {
+        fprintf(out, ".Lname%zu: ", i);
+        put_string(out, ".asciz", table->rows[i].node->name);
+    }
+    for (size_t i = 0; i < table->count; i++)
+        if (!table->rows[i].node->is_folder)
+            put_data(out, i, table->rows[i].node);
+    fputs(BUNDLE_SYMBOL "_end:\n", out);
+}
+
+bool bundle_write(const struct app *app, const struct app_function *function,
+                  const struct sandbox *sandbox, const char *path)
+{
+    size_t count;
+    struct tree_node *root = tree_gather(app, function, sandbox, &count);
+    if (!root)
+        return false;
+    struct table table = {.rows = host_calloc(count, sizeof *table.rows), .count = 1};
+    table.rows[0].node = root;
+    for (; table.parent < table.count; table.parent++) {
+        table.rows[table.parent].first_child = table.count;
+        twalk_r(table.rows[table.parent].node->children, add_row, &table);
+    }
+
+    FILE *out = fopen(path, "wxe");
+    bool ok = out != NULL;
+    if (out) {
+        put_table(out, &table);
+        ok = !ferror(out);
+        ok = fclose(out) == 0 && ok;
+    }
+    ok = ok || text_complain("cannot write %s: %s", path, strerror(errno));
+    free(table.rows);
+    tree_free(root);
+    return ok;
+}

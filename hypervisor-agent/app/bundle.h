@@ -1,0 +1,12 @@
+/* Turns a function's `files` into assembly for the table of abi/bundle.h. */
+#pragma once
+
+#include "app/app.h"
+#include "app/sandbox.h"
+
+/*
+ * Only lists the files. The assembler reads them, in the sandbox, so a link that changes meanwhile
+ * reaches nothing that a source could not. Says why on failure.
+ */
+bool bundle_write(const struct app *app, const struct app_function *function,
+                  const struct sandbox *sandbox, const char *path);
