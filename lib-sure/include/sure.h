@@ -36,7 +36,7 @@ int sure_resize(sure_msg *message, size_t size);
 int sure_append(sure_msg *message, const void *data, size_t size);
 int sure_appendf(sure_msg *message, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* These strings last while the message is yours; a header that you set, until you set another. */
+/* These strings last while the message is yours; a field that you set, until you set another. */
 const char *sure_method(const sure_msg *message);
 const char *sure_path(const sure_msg *message); /* whole, decoded, without the query */
 const char *sure_query(const sure_msg *message, const char *name);  /* decoded; NULL if absent */

@@ -1,0 +1,8 @@
+app: messages
+functions:
+  front:
+    source: [messages.c]
+    route: /
+    calls: [back]
+  back:
+    source: [messages.c]
