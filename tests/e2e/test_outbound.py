@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import signal
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -255,6 +256,19 @@ def test_calls_beyond_concurrency_wait(node, world):
         world.slow.released.set()
         assert [reply.result().status for reply in replies] == [200] * 6
     assert len({seen.port for seen in world.slow.seen[before:]}) == 2
+
+
+def test_a_dead_caller_gives_up_its_places(node, world):
+    world.slow.released.clear()
+    before = len(world.slow.seen)
+    with ThreadPoolExecutor(2) as threads:
+        replies = [threads.submit(call, node, "narrow", "/hold") for _ in range(2)]
+        wait_for(lambda: len(world.slow.seen) == before + 2)
+        [caller] = [row for row in node.ps() if row["app"] == "first"]
+        os.kill(caller["pid"], signal.SIGKILL)
+        assert [reply.result().status for reply in replies] == [502, 502]
+    assert call(node, "narrow").status == 200
+    assert "first/narrow: " not in node.log  # so no deadline freed them
 
 
 def test_loopback_is_refused_by_default(host_setup, world):

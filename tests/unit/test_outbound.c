@@ -9,9 +9,9 @@
 
 #include <cmocka.h>
 
-#define EACH(word, words)                                                      \
-    for (char copy[] = words, *rest, *word = strtok_r(copy, " ", &rest); word; \
-         word = strtok_r(NULL, " ", &rest))
+#define EACH(word, words)                                                    \
+    for (char *rest, *(word) = strtok_r(strdupa(words), " ", &rest); (word); \
+         (word) = strtok_r(NULL, " ", &rest))
 
 static bool allows(const char *cidr, const char *text)
 {
@@ -32,8 +32,10 @@ static void both_ends_of_each_special_range_are_refused(void **state)
                   "255.255.255.255 :: ::1 100::1 1fff:ffff:: 2001:: 2001:1ff:ffff:: 2001:db8:: "
                   "2001:db8:ffff:: 3fff:: 3fff:fff:: 4000:: 5f00::1 fc00:: fdff::1 fe80::1 "
                   "fec0::1 ff02::1 ff0e::1")
-    if (allows(NULL, address))
-        fail_msg("%s is allowed", address);
+    {
+        if (allows(NULL, address))
+            fail_msg("%s is allowed", address);
+    }
 }
 
 static void ipv6_hides_no_private_ipv4(void **state)
@@ -42,8 +44,10 @@ static void ipv6_hides_no_private_ipv4(void **state)
     EACH(address, "::ffff:127.0.0.1 ::ffff:10.0.0.1 ::127.0.0.1 ::ffff:0:10.0.0.1 "
                   "64:ff9b::10.0.0.1 64:ff9b::127.0.0.1 64:ff9b:1::11.0.0.1 2002:7f00:1:: "
                   "2001:0:b00:1::80ff:fffe")
-    if (allows(NULL, address))
-        fail_msg("%s is allowed", address);
+    {
+        if (allows(NULL, address))
+            fail_msg("%s is allowed", address);
+    }
 }
 
 static void their_public_neighbours_are_allowed(void **state)
@@ -53,8 +57,10 @@ static void their_public_neighbours_are_allowed(void **state)
                   "128.0.0.0 169.253.255.255 169.255.0.0 172.15.255.255 172.32.0.0 192.0.1.0 "
                   "192.0.3.0 192.167.255.255 192.169.0.0 198.17.255.255 198.20.0.0 "
                   "223.255.255.255 ::ffff:11.0.0.1 64:ff9b::11.0.0.1 2001:200:: 2001:db9:: 2003::")
-    if (!allows(NULL, address))
-        fail_msg("%s is refused", address);
+    {
+        if (!allows(NULL, address))
+            fail_msg("%s is refused", address);
+    }
 }
 
 static void a_range_allows_only_its_own(void **state)
@@ -79,8 +85,10 @@ static void malformed_ranges_are_refused(void **state)
     struct address_range range;
     EACH(text, "/8 10/8 10.0.0.0/ 10.0.0.0/33 10.0.0.0/-8 10.0.0.0/8x 10.0.0.1/8 ::/129 "
                "::/4294967296 [::1] localhost 1111:2222:3333:4444:5555:6666:7777:8888:9999:0000/8")
-    if (address_range_parse(text, &range))
-        fail_msg("%s is taken", text);
+    {
+        if (address_range_parse(text, &range))
+            fail_msg("%s is taken", text);
+    }
 }
 
 static void a_socket_address_is_read_by_its_family(void **state)
@@ -104,14 +112,22 @@ static void only_plain_methods_and_paths_are_valid(void **state)
     (void)state;
     assert_false(outbound_method_is_valid("") || outbound_method_is_valid("GET /x"));
     EACH(method, "CONNECT connect head GET\r\n")
-    assert_false(outbound_method_is_valid(method));
+    {
+        assert_false(outbound_method_is_valid(method));
+    }
     EACH(method, "GET PATCH M-SEARCH")
-    assert_true(outbound_method_is_valid(method));
+    {
+        assert_true(outbound_method_is_valid(method));
+    }
     assert_false(outbound_path_is_valid(""));
     EACH(path, "x @x http://x/ * .. //x /\\x /.. /../x /a/../.. /a\\..\\x /..;/x /.../..")
-    assert_false(outbound_path_is_valid(path));
+    {
+        assert_false(outbound_path_is_valid(path));
+    }
     EACH(path, "/ /. /a//b /... /..a /a.. /@x")
-    assert_true(outbound_path_is_valid(path));
+    {
+        assert_true(outbound_path_is_valid(path));
+    }
 }
 
 static void check_target(const char *base, const char *path, const char *query, const char *wanted)
