@@ -1,61 +1,98 @@
 """nginx as a baseline, set up for speed: no log, and connections that are never closed."""
 
 import socket
+import subprocess
+import tempfile
 import time
+from collections.abc import Mapping
+from pathlib import Path
 
 from .node import PATIENCE
 from .rows import BenchError
 from .session import Session
 
+BACKLOG = 4096
 CONFIG = """
 daemon off;
 pid nginx.pid;
 worker_processes {workers};
-events {{ worker_connections 1000; }}
+events {{ worker_connections {connections}; }}
 http {{
     access_log off;
     server_tokens off;
     keepalive_requests 1000000000;
+    keepalive_timeout 1h;
     # The built-in paths need root.
     client_body_temp_path temp;
     proxy_temp_path temp;
     fastcgi_temp_path temp;
     scgi_temp_path temp;
     uwsgi_temp_path temp;
-    {upstream}
-    server {{
-        listen 127.0.0.1:{port} reuseport;
-        location / {{ {location} }}
-    }}
+    {servers}
 }}
 """
+SERVER = """
+    server {{
+        listen 127.0.0.1:{port} reuseport backlog={backlog};
+        location / {{ {location} }}
+    }}
+"""
+UPSTREAM = """
+    upstream behind_{port} {{
+        server 127.0.0.1:{behind};
+        keepalive 8192;
+        keepalive_requests 1000000000;
+        keepalive_timeout 1h;
+    }}
+"""
+PASS = 'proxy_pass http://behind_{port}; proxy_http_version 1.1; proxy_set_header Connection "";'
+# A whole page then takes one read and one write.
+PAGE_BUFFERS = "proxy_buffer_size 16k; proxy_buffers 8 16k; proxy_max_temp_file_size 0;"
+
+
+def free_port(session: Session) -> int:
+    """nginx can listen on it, and the kernel gives it to nobody else during the session."""
+    holder = session.enter_context(socket.socket())
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    port: int = holder.getsockname()[1]
+    return port
 
 
 def origin(session: Session, body: str, workers: int) -> int:
     """Answers every request with `body`, from memory. Returns the port."""
-    return _start(session, workers, f'return 200 "{body}";')
+    port = free_port(session)
+    _start(session, _server(port, f'return 200 "{body}";'), workers)
+    return port
 
 
 def sidecar(session: Session, behind: int, workers: int) -> int:
     """Passes every request on to the port `behind`. Returns its own port."""
-    return _start(
-        session,
-        workers,
-        'proxy_pass http://behind; proxy_http_version 1.1; proxy_set_header Connection "";',
-        f"upstream behind {{ server 127.0.0.1:{behind};"
-        " keepalive 512; keepalive_requests 1000000000; }",
-    )
+    port = free_port(session)
+    _start(session, _hop(port, behind), workers)
+    return port
 
 
-def _start(session: Session, workers: int, location: str, upstream: str = "") -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port: int = probe.getsockname()[1]
-    prefix = session.scratch / f"nginx-{port}"
-    prefix.mkdir()
+def proxy(session: Session, hops: Mapping[int, int]) -> subprocess.Popen[bytes]:
+    """One worker, which passes what comes to each free port in `hops` on to its partner."""
+    servers = "".join(_hop(port, behind) for port, behind in hops.items())
+    return _start(session, PAGE_BUFFERS + servers, workers=1, connections=16000)
+
+
+def _server(port: int, location: str) -> str:
+    return SERVER.format(port=port, backlog=BACKLOG, location=location)
+
+
+def _hop(port: int, behind: int) -> str:
+    return UPSTREAM.format(port=port, behind=behind) + _server(port, PASS.format(port=port))
+
+
+def _start(
+    session: Session, servers: str, workers: int, connections: int = 1000
+) -> subprocess.Popen[bytes]:
+    prefix = Path(tempfile.mkdtemp(prefix="nginx-", dir=session.scratch))
     config = prefix / "nginx.conf"
-    config.write_text(
-        CONFIG.format(workers=workers, port=port, location=location, upstream=upstream)
-    )
+    config.write_text(CONFIG.format(workers=workers, connections=connections, servers=servers))
     server = session.serve("/usr/sbin/nginx", "-p", prefix, "-c", config, "-e", "stderr")
 
     # nginx writes this file once it listens.
@@ -64,4 +101,4 @@ def _start(session: Session, workers: int, location: str, upstream: str = "") ->
         if server.poll() is not None or time.monotonic() > deadline:
             raise BenchError("nginx did not start")
         time.sleep(0.01)
-    return port
+    return server

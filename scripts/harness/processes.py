@@ -3,6 +3,8 @@
 import os
 import signal
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from .node import PATIENCE, Node
@@ -11,6 +13,19 @@ from .rows import BenchError
 
 def children(pid: int) -> list[int]:
     return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def cpu_seconds(pids: Iterable[int]) -> float:
+    """What these processes and all their descendants, living or reaped, have used so far."""
+    total = 0.0
+    for pid in pids:
+        with suppress(OSError):  # it has just ended
+            # clock_getcpuclockid's number. Unlike /proc, that clock is finer than a tick.
+            total += time.clock_gettime(~pid << 3 | 2)
+            fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+            total += (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+            total += cpu_seconds(children(pid))
+    return total
 
 
 def name_of(pid: int) -> str:

@@ -2,6 +2,7 @@
 # run.sh MODULE [OPTION...]: sets up, builds, and runs a Python module of scripts/.
 # SURE_BUILD names a finished build to measure instead.
 set -eu
+export SURE_CALLED_FROM="$PWD"
 cd "$(dirname "$0")/../.."
 module=$1
 shift

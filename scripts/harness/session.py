@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import argparse
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -26,15 +27,24 @@ class Session(ExitStack):
         self.quick = quick
         self.vmms = vmms
         self.gate = gate
+        self.options = argparse.Namespace()
+        self.after_rounds: Callable[[], None] = lambda: None
         self.nodes: list[Node] = []
         self.scratch = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="sure-bench-")))
         self._env = self.enter_context(Libvirt()).env if "libvirt" in vmms else {}
 
-    def node(self, apps: Path | list[Path], *options: str, vmm: str | None = None) -> Node:
+    def node(
+        self,
+        apps: Path | list[Path],
+        *options: str,
+        vmm: str | None = None,
+        state: Path | None = None,
+    ) -> Node:
         """On the first back end that was asked for, unless `vmm` names another."""
         chosen = ["--vmm", vmm or self.vmms[0], "--gate", self.gate]
         folders = apps if isinstance(apps, list) else [apps]
-        node = self.enter_context(Node(*folders, options=[*chosen, *options], env=self._env))
+        node = Node(*folders, options=[*chosen, *options], env=self._env, state=state)
+        self.enter_context(node)
         self.nodes.append(node)
         return node
 
@@ -44,9 +54,15 @@ class Session(ExitStack):
         output_of(*COMPILER, source, "-o", program)
         return program
 
-    def serve(self, *command: str | Path) -> subprocess.Popen[bytes]:
+    def serve(
+        self,
+        *command: str | Path,
+        stdin: int = subprocess.DEVNULL,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> subprocess.Popen[bytes]:
         """Starts a server that stops on SIGTERM."""
-        server = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL)
+        server = subprocess.Popen(command, stdin=stdin, stdout=subprocess.DEVNULL, cwd=cwd, env=env)
         self.callback(server.wait, PATIENCE)
         self.callback(server.terminate)
         return server

@@ -1,0 +1,94 @@
+"""The Online Boutique benchmark. load/ is its client, and process/ the baselines' platform."""
+
+import argparse
+import resource
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from harness import runner, wrk
+from harness.node import BUILD
+from harness.rows import MICROSECONDS, BenchError, Row
+from harness.session import Session, output_of
+
+from . import baselines, curve, manifest, programs
+from .trials import FIGURES, Generator, Shop, Trial
+
+CLIENTS = (1, 64, 512)
+CURVE_CLIENTS = (4, 16, 256)  # measured once, in a full run
+TARGETS = {"boutique-tcp": 2, "boutique-mesh": 10}  # for throughput with the most clients
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--curve", type=runner.path, default=BUILD / "boutique.svg", help="the SVG file to draw"
+    )
+    parser.add_argument(
+        "--disk", type=runner.path, default="/var/tmp", help="a folder for the stores, on a disk"
+    )
+
+
+def folder_on_disk(session: Session) -> Path:
+    parent = session.options.disk
+    if output_of("stat", "--file-system", "--format=%T", parent).strip() in ("tmpfs", "ramfs"):
+        raise BenchError(f"{parent} is in memory, where fsync is free; name another with --disk")
+    return Path(session.enter_context(tempfile.TemporaryDirectory(prefix="sure-", dir=parent)))
+
+
+def start_shops(session: Session) -> list[Shop]:
+    """SURE, then a baseline for each of TARGETS."""
+    disk = folder_on_disk(session)
+    functions = manifest.functions()
+    with ThreadPoolExecutor() as meanwhile:
+        building = meanwhile.submit(programs.build, functions, session.scratch)
+        node = session.node(manifest.APP, state=disk / "sure")
+    services = building.result()
+    return [
+        Shop("SURE", node.port, [node.process.pid]),
+        baselines.start(session, functions, services, disk / "tcp", meshed=False),
+        baselines.start(session, functions, services, disk / "mesh", meshed=True),
+    ]
+
+
+def rows_of(sure: Trial, rivals: Sequence[Trial]) -> list[Row]:
+    rows = []
+    for figure in FIGURES:
+        unit = wrk.RATE if figure == "throughput" else MICROSECONDS
+        is_named = figure == "throughput" and sure.clients == max(CLIENTS)
+        detail = f", {figure}, {sure.clients} client{'s' * (sure.clients > 1)}"
+        for (name, target), rival in zip(TARGETS.items(), rivals, strict=True):
+            pair = (sure.figures[figure], [rival.figures[figure]])
+            rows.append(
+                Row(name, unit, *pair, target) if is_named else Row(name + detail, unit, *pair)
+            )
+    return rows
+
+
+def declare(session: Session) -> list[Row]:
+    """Online Boutique under its public load mix, beside the same handlers as processes that speak
+    HTTP (boutique-tcp), and those with nginx sidecars (boutique-mesh). The two rows of just those
+    names are throughput at 512 clients."""
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    shops = start_shops(session)
+    generator = Generator(programs.LOAD, *((150, 400) if session.quick else (500, 1600)))
+    # Starts the instances and fills the pools of connections. A few clients soon reach a checkout.
+    for shop in shops:
+        for clients in (16, max(CLIENTS)):
+            Generator(programs.LOAD, warm_up_ms=0, ms=300).run(shop, clients, seed=0)
+
+    def trials(counts: Sequence[int]) -> list[list[Trial]]:
+        return [[Trial(generator, shop, clients) for shop in shops] for clients in counts]
+
+    def draw() -> None:
+        for trial in sum(between, []):
+            trial.measure()
+        curve.draw(sum(in_rows + between, []), session.options.curve, session.scratch)
+
+    in_rows, between = trials(CLIENTS), trials(() if session.quick else CURVE_CLIENTS)
+    session.after_rounds = draw
+    return [row for sure, *rivals in in_rows for row in rows_of(sure, rivals)]
+
+
+runner.run("boutique", declare, add_options)
