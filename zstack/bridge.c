@@ -11,7 +11,7 @@
 /* Past either, further requests wait in the caller's ring. */
 #define MAX_RELAYS 1024
 #define MAX_BYTES (CONFIG_SURE_BUFFER_QUOTA_MIB * SURE_MIB)
-/* A large body is copied over many turns of the event loop, so that it holds nobody up. */
+/* For all of a domain's calls together, in one turn of the event loop, so they hold nobody up. */
 #define COPY_PER_TURN (256 * SURE_KIB)
 
 struct relay {
@@ -168,12 +168,12 @@ static bool send_reply(struct relay *relay, uint64_t now)
     return true;
 }
 
-static void move_relays(struct bridge *bridge, uint64_t now)
+static void move_relays(struct bridge *bridge, size_t *allowance, uint64_t now)
 {
-    size_t allowance = COPY_PER_TURN, replied = 0;
+    size_t replied = 0;
     for (struct relay *relay = TAILQ_FIRST(&bridge->moving), *next; relay; relay = next) {
         next = TAILQ_NEXT(relay, entry);
-        if (!copy_some(relay, &allowance))
+        if (!copy_some(relay, allowance))
             continue;
         if (!relay->status) {
             TAILQ_REMOVE(&bridge->moving, relay, entry);
@@ -185,22 +185,25 @@ static void move_relays(struct bridge *bridge, uint64_t now)
         }
     }
     /* There may be more to copy, or room for requests that had to wait. */
-    if (!allowance || replied)
+    if (!*allowance || replied)
         domain_activate(bridge->domain);
 }
 
 static void drop_relays(struct bridge *bridge)
 {
-    for (struct relay *relay; (relay = TAILQ_FIRST(&bridge->exchanging));) {
+    for (struct relay *relay = TAILQ_FIRST(&bridge->exchanging), *next; relay; relay = next) {
+        next = TAILQ_NEXT(relay, entry);
         exchange_abandon(&relay->exchange);
         destroy(relay, &bridge->exchanging);
     }
-    while (!TAILQ_EMPTY(&bridge->moving))
-        destroy(TAILQ_FIRST(&bridge->moving), &bridge->moving);
+    for (struct relay *relay = TAILQ_FIRST(&bridge->moving), *next; relay; relay = next) {
+        next = TAILQ_NEXT(relay, entry);
+        destroy(relay, &bridge->moving);
+    }
 }
 
 /* Returns false if the agent has yet to be told something. */
-static bool pump(struct bridge *bridge, uint64_t now)
+static bool pump(struct bridge *bridge, size_t *allowance, uint64_t now)
 {
     struct domain *domain = bridge->domain;
     struct sure_control link = {.cell = bridge->link.cell};
@@ -218,7 +221,7 @@ static bool pump(struct bridge *bridge, uint64_t now)
     while (bridge->state == OPEN && bridge->relay_count < MAX_RELAYS && bridge->bytes < MAX_BYTES &&
            take_request(bridge))
         continue;
-    move_relays(bridge, now);
+    move_relays(bridge, allowance, now);
     if (bridge->state == BROKEN && domain_tell_agent(domain, SURE_CONTROL_BROKEN, &link))
         bridge->state = REPORTED;
     return bridge->state != BROKEN;
@@ -227,9 +230,16 @@ static bool pump(struct bridge *bridge, uint64_t now)
 bool bridges_pump(struct domain *domain, uint64_t now)
 {
     bool settled = true;
+    size_t allowance = COPY_PER_TURN;
     for (struct bridge *bridge = TAILQ_FIRST(&domain->bridges), *next; bridge; bridge = next) {
         next = TAILQ_NEXT(bridge, entry);
-        settled &= pump(bridge, now);
+        settled &= pump(bridge, &allowance, now);
+    }
+    /* They take turns at going first. */
+    struct bridge *first = TAILQ_FIRST(&domain->bridges);
+    if (!allowance && first) {
+        TAILQ_REMOVE(&domain->bridges, first, entry);
+        TAILQ_INSERT_TAIL(&domain->bridges, first, entry);
     }
     return settled;
 }

@@ -16,24 +16,26 @@ from harness.session import Session
 
 CONNECTIONS = 64
 TARGET = 0.4
-SPINNERS = 16
+INSTANCES = 16
 LARGE = 4 * 1024 * 1024
 SETTLE_SECONDS = 0.5  # for busy instances to reach their cgroup
 
 # The requests that set the neighbour to work.
 NOISES = {
     "1 spinning instance": ["/0?do=spin"],
-    f"{SPINNERS} spinning instances": [f"/{index}?do=spin" for index in range(SPINNERS)],
+    f"{INSTANCES} spinning instances": [f"/{index}?do=spin" for index in range(INSTANCES)],
     "a flood of calls": ["/0?do=call&to=f1&size=64"] * 64,
-    "a flood of 4 MiB calls between domains": [f"/0?do=call&to=third/echo&size={LARGE}"] * 8,
+    "a flood of 4 MiB calls between domains": [
+        f"/{index}?do=call&to=third/echo&size={LARGE}" for index in range(INSTANCES)
+    ],
     "a flood of log lines": ["/0?do=print"],
 }
 
 
 def lay_out_neighbours(scratch: Path) -> list[Path]:
     calls = ["f1", "third/echo"]
-    noisy = {f"f{i}": {"route": f"/{i}", "calls": calls} for i in range(SPINNERS)}
-    third = {"echo": {"accepts": ["noisy/f0"]}}
+    noisy = {f"f{i}": {"route": f"/{i}", "calls": calls} for i in range(INSTANCES)}
+    third = {"echo": {"accepts": [f"noisy/{name}" for name in noisy]}}
     source = Path(__file__).with_name("noise.c")
     return apps.lay_out(scratch, source, {"noisy": noisy, "third": third})
 
