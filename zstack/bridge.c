@@ -8,9 +8,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Past either, further requests wait in the caller's ring. */
-#define MAX_RELAYS 1024
-#define MAX_BYTES (CONFIG_SURE_BUFFER_QUOTA_MIB * SURE_MIB)
+/*
+ * Past any of these, or QUOTA_STEPS, further requests wait in the caller's ring. Replies cannot
+ * wait, so they get twice as much, and then fail.
+ */
+#define MAX_RELAYS 1024          /* on one link */
+#define MAX_HEAP (64 * SURE_MIB) /* for one domain */
 /* For all of a domain's calls together, in one turn of the event loop, so they hold nobody up. */
 #define COPY_PER_TURN (256 * SURE_KIB)
 
@@ -18,7 +21,7 @@ struct relay {
     struct exchange exchange; /* its head and body are the request's, and later the reply's */
     struct bridge *bridge;
     uint64_t call;
-    size_t request_size;
+    struct holdings charged;
     struct body source; /* what is still to be copied into the exchange's body */
     int status;         /* 0 until there is a reply */
     TAILQ_ENTRY(relay) entry;
@@ -32,10 +35,24 @@ struct bridge {
     struct service *service;
     struct relay_list exchanging; /* with the callee */
     struct relay_list moving;     /* being copied, or waiting for room in the ring */
-    size_t relay_count, bytes;
+    size_t relay_count;
     enum { OPEN, BROKEN, REPORTED, DOWN } state;
     TAILQ_ENTRY(bridge) entry;
 };
+
+static void charge(struct relay *relay, struct holdings holdings)
+{
+    struct holdings *total = &relay->bridge->domain->relayed;
+    total->bytes += holdings.bytes - relay->charged.bytes;
+    total->steps += holdings.steps - relay->charged.steps;
+    relay->charged = holdings;
+}
+
+static bool is_within(const struct domain *domain, size_t quotas)
+{
+    return domain->relayed.bytes < quotas * MAX_HEAP &&
+           domain->relayed.steps < quotas * QUOTA_STEPS;
+}
 
 static void empty(struct relay *relay)
 {
@@ -44,13 +61,13 @@ static void empty(struct relay *relay)
     relay->exchange.head_size = 0;
     body_free(&relay->exchange.body);
     body_free(&relay->source);
+    charge(relay, (struct holdings){0, 0});
 }
 
 static void destroy(struct relay *relay, struct relay_list *list)
 {
     TAILQ_REMOVE(list, relay, entry);
     relay->bridge->relay_count--;
-    relay->bridge->bytes -= relay->request_size;
     empty(relay);
     free(relay);
 }
@@ -85,7 +102,9 @@ static void load(struct relay *relay, const char *head, size_t head_size, const 
         ok = ok && copy_of(data, size, &body->data);
         body->size = body->capacity = size;
     }
-    if (!ok)
+    charge(relay, (struct holdings){sizeof *relay + head_size + (body->pool ? 0 : size),
+                                    body_span(body).count});
+    if (!ok || !is_within(relay->bridge->domain, 2))
         fail(relay, -EBUSY);
 }
 
@@ -119,7 +138,6 @@ static bool take_request(struct bridge *bridge)
         .exchange = {.service = service, .done = on_reply},
         .bridge = bridge,
         .call = request.call,
-        .request_size = request.body_size,
     };
     relay->exchange.deadline = request.deadline;
     relay->exchange.hops = request.hops;
@@ -135,7 +153,6 @@ static bool take_request(struct bridge *bridge)
     link_consume(&bridge->link);
 
     bridge->relay_count++;
-    bridge->bytes += relay->request_size;
     TAILQ_INSERT_TAIL(&bridge->moving, relay, entry);
     return true;
 }
@@ -215,10 +232,11 @@ static bool pump(struct bridge *bridge, size_t *allowance, uint64_t now)
         TAILQ_REMOVE(&domain->bridges, bridge, entry);
         close(bridge->link.doorbell);
         free(bridge);
+        domain_activate(domain); /* another link may have waited for what this one held */
         return true;
     }
 
-    while (bridge->state == OPEN && bridge->relay_count < MAX_RELAYS && bridge->bytes < MAX_BYTES &&
+    while (bridge->state == OPEN && bridge->relay_count < MAX_RELAYS && is_within(domain, 1) &&
            take_request(bridge))
         continue;
     move_relays(bridge, allowance, now);

@@ -10,12 +10,16 @@
 
 #include <ev.h>
 
+/* What the gateway will hold in a pool for any one party. */
+#define QUOTA_STEPS (CONFIG_SURE_BUFFER_QUOTA_MIB * SURE_MIB / SURE_STEP)
+
 struct service {
     struct domain *domain;
     struct sure_target target;
     uint64_t timeout, max_body;
     TAILQ_HEAD(exchange_queue, exchange) waiting; /* not in a ring yet; earliest deadline first */
     size_t waiting_count;
+    uint32_t most_on_offer; /* steps that it has been sent, and perhaps not yet taken */
     bool backlogged;
     TAILQ_ENTRY(service) entry;
 };
@@ -29,6 +33,9 @@ struct domain {
     uint64_t timer_due;
     TAILQ_HEAD(, service) backlog;
     TAILQ_HEAD(, bridge) bridges;
+    struct holdings {
+        size_t bytes, steps; /* on the heap, and in pools */
+    } relayed;               /* for the calls that leave this domain */
     bool active, has_new_work;
     TAILQ_ENTRY(domain) entry;
 };

@@ -76,6 +76,16 @@ static void finish(struct exchange *exchange, struct reply *reply)
     body_free(&reply->pages);
 }
 
+/* A request that has been given up leaves its buffer on offer until the function gets to it. */
+static bool may_offer(struct service *service, uint32_t steps)
+{
+    const struct sure_outbound *outbound = service->target.outbound;
+    if (outbound && steps && service->most_on_offer + steps > QUOTA_STEPS)
+        service->most_on_offer =
+            pool_count_offers(&service->domain->port.pool, outbound->link.cell);
+    return !outbound || !outbound->unanswered || service->most_on_offer + steps <= QUOTA_STEPS;
+}
+
 static int send_request(struct exchange *exchange, uint64_t now)
 {
     struct service *service = exchange->service;
@@ -87,10 +97,15 @@ static int send_request(struct exchange *exchange, uint64_t now)
         return -EBUSY;
 
     struct sure_message request = exchange_message(exchange, now);
+    uint32_t steps = body->pool ? pool_steps(body->size) : 0;
+    if (!may_offer(service, steps))
+        return -EAGAIN;
     int error = caller_send(&service->domain->caller, &service->target, &request,
                             (uint64_t)exchange, &exchange->call);
-    if (!error && body->pool)
+    if (!error && body->pool) {
         *body = (struct body){0};
+        service->most_on_offer += steps;
+    }
     return error;
 }
 
@@ -165,4 +180,7 @@ void exchanges_complete(struct domain *domain, uint64_t now)
     struct sure_outcome outcome;
     while (caller_next(&domain->caller, now, &outcome))
         complete(domain, &outcome);
+    /* Any answer may mean that offers were taken, which rings no doorbell of its own. */
+    if (domain->port.unflushed && !TAILQ_EMPTY(&domain->backlog))
+        domain_activate(domain);
 }

@@ -238,6 +238,15 @@ bool domain_unlink(struct member *member, uint32_t cell)
     return true;
 }
 
+bool domain_is_calling(const struct member *member, uint32_t target)
+{
+    const struct domain *domain = member->domain;
+    for (const struct cell *cell = domain->cells; cell < domain->cells + domain->cells_used; cell++)
+        if (cell->ends[LINK_CALLER] == member && cell->ends[LINK_CALLEE] && cell->target == target)
+            return true;
+    return false;
+}
+
 bool domain_is_linked(const struct member *member, uint32_t seat)
 {
     for (uint32_t index = 0; index < member->domain->cells_used; index++) {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "core/link.h"
+#include "node/rate.h"
 
 #include <ev.h>
 #include <sys/queue.h>
@@ -40,6 +41,7 @@ struct domain {
     ev_io doorbell;
     ev_timer upkeep;
     struct member gateway;
+    struct rate printing, restarting;
 };
 
 /* These return 0 or -errno. */
@@ -55,6 +57,8 @@ bool domain_unlink(struct member *member, uint32_t cell);
 
 /* The other end of one of the member's links, or NULL. */
 struct member *domain_peer(const struct member *member, uint32_t cell);
+/* Whether it has a link to this target, with its peer alive. */
+bool domain_is_calling(const struct member *member, uint32_t target);
 bool domain_is_linked(const struct member *member, uint32_t seat);
 
 struct sure_seat *domain_seat(const struct member *member);

@@ -9,6 +9,9 @@
 /* Callers that follow a refusal this closely get the same answer without asking. */
 #define REFUSAL_TIME (100 * SURE_MS)
 #define MAX_PAUSE (10 * SURE_SECOND)
+/* A start is work for the node, which no cgroup charges to the domain. */
+#define RESTART_COST (10 * SURE_MS)
+#define RESTART_BURST (500 * RESTART_COST)
 
 static enum guest_gate choose_gate(const struct function *function, const struct loader *loader,
                                    const struct elf *image)
@@ -60,7 +63,7 @@ static const char *load_unikraft(struct program *program, const struct loader *l
 bool function_load(struct function *function, const struct loader *loader)
 {
     const struct app_function *spec = function->program.spec;
-    log_open(&function->log, function->program.app->name, spec->name);
+    log_open(&function->log, function->program.app->name, spec->name, &function->domain->printing);
     const char *fault = spec->is_unikraft ? load_unikraft(&function->program, loader)
                                           : load_image(function, loader);
     return !fault ||
@@ -92,19 +95,28 @@ void function_connect(struct function *function, struct member *caller, uint32_t
     int error = link_to(function, caller, target);
     if (!error)
         return;
-    text_complain("cannot reach %s: %s", function->log.name,
-                  error == -EBUSY ? "there are too many connections" : strerror(-error));
+    if (!rate_is_exceeded(&function->complaining, 0)) {
+        rate_charge(&function->complaining, REFUSAL_TIME);
+        text_complain("cannot reach %s: %s", function->log.name,
+                      error == -EBUSY ? "there are too many connections" : strerror(-error));
+    }
     refuse(caller, target, -EBUSY, now + REFUSAL_TIME);
 }
 
 /* One failure may be bad luck, such as a kill from outside, so what waits gets another instance. */
 void function_note_end(struct function *function, bool has_served)
 {
+    struct rate *restarting = &function->domain->restarting;
+    rate_charge(restarting, RESTART_COST);
+    if (rate_is_exceeded(restarting, RESTART_BURST))
+        function->retry_at = restarting->paid_until - RESTART_BURST;
+
     function->failed_starts = has_served ? 0 : function->failed_starts + 1;
     if (function->failed_starts < 2)
         return;
     uint64_t pause = sure_min(REFUSAL_TIME << sure_min(function->failed_starts - 2, 16), MAX_PAUSE);
-    function->retry_at = node_clock() + pause;
+    if (function->retry_at < node_clock() + pause)
+        function->retry_at = node_clock() + pause;
     text_complain("%s is failing to start; its requests fail for the next %lu ms",
                   function->log.name, pause / SURE_MS);
 }

@@ -15,6 +15,7 @@ struct function {
     struct instance *instance; /* NULL while none runs */
     uint32_t failed_starts;    /* instances in a row that ended before their first request */
     uint64_t retry_at;
+    struct rate complaining;
 };
 
 enum instance_state { INSTANCE_STARTING, INSTANCE_RUNNING, INSTANCE_STOPPING };

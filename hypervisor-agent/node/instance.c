@@ -97,6 +97,8 @@ static bool connect_to(struct instance *instance, uint32_t target)
     const struct function *function = instance->function;
     if (policy_for(function, target).refusal)
         return false;
+    if (domain_is_calling(&instance->member, target))
+        return false;
     if (instance->state != INSTANCE_STOPPING)
         function_connect(function->targets[target], &instance->member, target);
     return true;

@@ -4,6 +4,7 @@
 #include "host/host.h"
 #include "orders.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -11,18 +12,17 @@
 #define FLUSH_SECONDS 0.25
 #define BYTES_PER_SECOND (CONFIG_SURE_LOG_KIB_PER_SECOND * SURE_KIB)
 #define BURST SURE_SECOND
+#define LINE_COST 128 /* in bytes: for a short line, the write is what costs */
+#define ESCAPE_COST 6
 
 static void end_line(struct log *log)
 {
-    uint64_t now = node_clock();
-    size_t size = log->line_size;
+    size_t size = log->line_size, bytes = strlen(log->name);
     log->line_size = 0;
-    if (log->paid_until > now + BURST) {
-        log->dropped++;
-        return;
-    }
-    uint64_t cost = (strlen(log->name) + size + 1) * SURE_SECOND / BYTES_PER_SECOND;
-    log->paid_until = (log->paid_until > now ? log->paid_until : now) + cost;
+    for (size_t i = 0; i < size; i++)
+        bytes += isprint((unsigned char)log->line[i]) ? 1 : ESCAPE_COST;
+    rate_charge(log->rate,
+                (bytes > LINE_COST ? bytes : LINE_COST) * SURE_SECOND / BYTES_PER_SECOND);
 
     fprintf(stderr, "%s: ", log->name);
     text_print_escaped(stderr, log->line, size - (size && log->line[size - 1] == '\r'));
@@ -33,11 +33,20 @@ void log_write(struct log *log, const char *text, size_t size)
 {
     if (!log->line)
         log->line = host_calloc(1, MAX_LINE);
-    for (size_t i = 0; i < size; i++) {
-        if (text[i] == '\n' || log->line_size == MAX_LINE)
+    size_t i = 0;
+    for (bool allowed = !rate_is_exceeded(log->rate, BURST); allowed && i < size; i++) {
+        if (text[i] == '\n' || log->line_size == MAX_LINE) {
             end_line(log);
+            allowed = !rate_is_exceeded(log->rate, BURST);
+        }
         if (text[i] != '\n')
             log->line[log->line_size++] = text[i];
+    }
+    if (i < size) {
+        log->line_size = 0;
+        log->dropped += text[size - 1] != '\n';
+        for (; i < size; i++)
+            log->dropped += text[i] == '\n';
     }
     if ((log->line_size || log->dropped) && !ev_is_active(&log->flusher)) {
         ev_timer_set(&log->flusher, FLUSH_SECONDS, 0);
@@ -50,7 +59,8 @@ void log_flush(struct log *log)
     if (log->line_size)
         end_line(log);
     if (log->dropped)
-        text_complain("%s printed faster than the log takes (at most %d KiB a second); %lu lines "
+        text_complain("%s printed faster than the log takes (at most %d KiB a second for its "
+                      "domain); %lu lines "
                       "were dropped",
                       log->name, CONFIG_SURE_LOG_KIB_PER_SECOND, log->dropped);
     log->dropped = 0;
@@ -62,9 +72,9 @@ static void on_flusher(struct ev_loop *loop, ev_timer *timer, int events)
     log_flush(timer->data);
 }
 
-void log_open(struct log *log, const char *app, const char *function)
+void log_open(struct log *log, const char *app, const char *function, struct rate *rate)
 {
-    *log = (struct log){.name = host_format("%s/%s", app, function)};
+    *log = (struct log){.name = host_format("%s/%s", app, function), .rate = rate};
     ev_init(&log->flusher, on_flusher);
     log->flusher.data = log;
 }

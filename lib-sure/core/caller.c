@@ -144,9 +144,12 @@ static void close_outbound(struct sure_caller *caller, struct sure_outbound *out
     }
 }
 
-static bool is_reply_status(int status)
+/* An error brings nothing with it, so nobody has anything to free. */
+static bool is_reply(const struct sure_message *reply)
 {
-    return (status >= 200 && status <= 599) || (status < 0 && status != -ERESTART);
+    if (reply->status < 0)
+        return reply->status != -ERESTART && !reply->head_size && !reply->body_size;
+    return reply->status >= 200 && reply->status <= 599;
 }
 
 static bool next_reply(struct sure_caller *caller, struct sure_outbound *outbound,
@@ -156,7 +159,7 @@ static bool next_reply(struct sure_caller *caller, struct sure_outbound *outboun
     struct sure_message *reply = &outcome->reply;
     while (outbound->unanswered && !outbound->broken) {
         int found = link_peek(link, reply);
-        outbound->broken = found < 0 || (found && !is_reply_status(reply->status));
+        outbound->broken = found < 0 || (found && !is_reply(reply));
         if (!found || outbound->broken)
             break;
         outbound->unanswered--;

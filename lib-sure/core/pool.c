@@ -101,12 +101,13 @@ bool pool_take(struct sure_pool *pool, struct pool_span span, uint32_t owner, ui
     return taken == span.count;
 }
 
-uint32_t pool_count_offers(const struct sure_pool *pool)
+uint32_t pool_count_offers(const struct sure_pool *pool, uint32_t cell)
 {
     uint32_t count = 0;
     uint64_t value;
     for (uint32_t step = 0; step < SURE_STEPS && (value = load(pool, step)) != NEVER_USED; step++)
-        count += owner_of(value) == pool->self && value != word(pool->self, 0);
+        count += owner_of(value) == pool->self && (uint16_t)value &&
+                 (cell == POOL_ANY_LINK || (uint16_t)value == cell);
     return count;
 }
 

@@ -57,7 +57,9 @@ void pool_offer(struct sure_pool *pool, struct pool_span span, uint32_t name);
 /* Takes what `owner` offered as `name`: all of it, or none. The owner itself can withdraw so. */
 bool pool_take(struct sure_pool *pool, struct pool_span span, uint32_t owner, uint32_t name);
 
-uint32_t pool_count_offers(const struct sure_pool *pool);
+/* The steps that this member has on offer on a link, or on any. */
+#define POOL_ANY_LINK 0
+uint32_t pool_count_offers(const struct sure_pool *pool, uint32_t cell);
 /* Frees this member's offers on a link whose peer has died. */
 void pool_sweep_offers(struct sure_pool *pool, uint32_t cell);
 /* Frees all that a dead member owned. */

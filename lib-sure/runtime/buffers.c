@@ -51,7 +51,7 @@ int buffer_allocate(struct sure_op *op)
         return -EMSGSIZE;
     /* What waits in a ring counts too, or a slow callee would let its caller fill the pool. */
     if (held_steps + most_on_offer + pool_steps(size) > QUOTA_STEPS)
-        most_on_offer = pool_count_offers(&runtime.port.pool);
+        most_on_offer = pool_count_offers(&runtime.port.pool, POOL_ANY_LINK);
     if (held_steps + most_on_offer + pool_steps(size) > QUOTA_STEPS)
         return REFUSE("its large messages have reached their quota\n");
 

@@ -3,6 +3,7 @@
 
 struct inbound {
     struct sure_link link;
+    uint32_t owed; /* answers to requests whose deadlines passed while the ring was full */
     enum { UNUSED, OPEN, CLOSED } state;
 };
 
@@ -25,6 +26,7 @@ void callee_link_up(const struct sure_control *up)
     inbounds_used += i == inbounds_used;
     link_open(&inbounds[i].link, &runtime.port, up, LINK_CALLEE);
     inbounds[i].state = OPEN;
+    inbounds[i].owed = 0;
 }
 
 void callee_link_down(uint32_t cell)
@@ -62,12 +64,10 @@ static bool send_error(struct inbound *inbound, uint64_t call, int error)
 static uint32_t open_request(struct inbound *inbound, const struct sure_message *message)
 {
     struct request *request = TAILQ_FIRST(&spare_requests);
-    if (request) {
+    if (request)
         TAILQ_REMOVE(&spare_requests, request, entry);
-    } else {
+    else
         request = &requests[requests_used++];
-        atomic_store_explicit(&runtime.port.seat->has_served, true, memory_order_relaxed);
-    }
     *request = (struct request){
         .inbound = inbound,
         .call = message->call,
@@ -79,6 +79,13 @@ static uint32_t open_request(struct inbound *inbound, const struct sure_message 
     TAILQ_INSERT_TAIL(&unhandled, request, entry);
     open_count++;
     return request - requests;
+}
+
+/* The caller has given those calls up by itself, and only counts its answers. */
+static void pay_debts(struct inbound *inbound)
+{
+    while (inbound->owed && send_error(inbound, 0, -ETIMEDOUT))
+        inbound->owed--;
 }
 
 /* Returns false if the link has nothing that can be taken now. */
@@ -126,10 +133,13 @@ void callee_collect(struct event_queue *events)
 {
     /* Whoever comes after the last link served goes first next time, so no caller starves. */
     uint32_t index = first_to_serve;
-    for (uint32_t left = inbounds_used; left && can_take_more(events); left--) {
+    for (uint32_t left = inbounds_used; left; left--) {
         struct inbound *inbound = &inbounds[index];
         index = index + 1 == inbounds_used ? 0 : index + 1;
-        while (inbound->state == OPEN && can_take_more(events) && take_request(inbound, events))
+        if (inbound->state != OPEN)
+            continue;
+        pay_debts(inbound);
+        while (!inbound->owed && can_take_more(events) && take_request(inbound, events))
             first_to_serve = index;
     }
 }
@@ -141,7 +151,7 @@ struct request *callee_request(uint32_t handle)
     return &requests[handle];
 }
 
-int callee_reply(const struct sure_op *op)
+int callee_reply(struct sure_op *op)
 {
     struct request *request = callee_request(op->request);
     if (op->status < 200 || op->status > 599)
@@ -149,6 +159,7 @@ int callee_reply(const struct sure_op *op)
     struct sure_message reply = op_message(op);
     reply.call = request->call;
     reply.status = op->status;
+    op->deadline = request->deadline; /* how long it may wait for room */
     if (!request->is_handled)
         TAILQ_REMOVE(&unhandled, request, entry);
     request->is_handled = true;
@@ -159,7 +170,7 @@ int callee_reply(const struct sure_op *op)
     if (!verdict && !link_send(&request->inbound->link, &reply))
         return SURE_OP_PENDING;
     if (verdict == -ETIMEDOUT && !send_error(request->inbound, request->call, verdict))
-        return SURE_OP_PENDING;
+        request->inbound->owed++;
     buffer_revoke(reply.buffer);
     if (verdict)
         pool_release(&runtime.port.pool, reply.buffer);
@@ -170,6 +181,11 @@ int callee_reply(const struct sure_op *op)
     open_count--;
     TAILQ_INSERT_HEAD(&spare_requests, request, entry);
     return 0;
+}
+
+bool callee_has_served(void)
+{
+    return requests_used;
 }
 
 uint64_t callee_busy_since(void)

@@ -122,16 +122,28 @@ static void run_ops(struct crossing *crossing)
         }
         if (slot < first_pending)
             first_pending = slot;
-        if (op.kind == SURE_OP_CALL)
+        if (op.kind == SURE_OP_CALL || op.kind == SURE_OP_REPLY)
             crossing->wake_at = sure_min(crossing->wake_at, op.deadline);
     }
     crossing->ops = first_pending;
 }
 
-static void set_busy_since(uint64_t time)
+/*
+ * For the watchdog. With no request open, a function is still busy whenever it is not waiting for
+ * one, so crossings that take none buy it no time.
+ */
+static void report_progress(bool takes_requests, bool is_waiting)
 {
-    atomic_store_explicit(&runtime.port.seat->busy_since, time ? clock_to_node(time) : 0,
+    static uint64_t last_available;
+    if (takes_requests)
+        last_available = runtime.now;
+    uint64_t since = callee_busy_since();
+    if (!since && !(takes_requests && is_waiting))
+        since = last_available;
+    struct sure_seat *seat = runtime.port.seat;
+    atomic_store_explicit(&seat->busy_since, since ? clock_to_node(since) : 0,
                           memory_order_relaxed);
+    atomic_store_explicit(&seat->has_served, callee_has_served(), memory_order_relaxed);
 }
 
 void runtime_gate(uint64_t address)
@@ -150,6 +162,7 @@ void runtime_gate(uint64_t address)
     };
     crossing.ops_end = crossing.ops + batch.op_count;
     bool collect = batch.event_room >= SURE_MAX_EVENT;
+    bool takes_requests = collect && !batch.hold_requests;
 
     for (;;) {
         runtime.now = sure_clock_read(&runtime.clock);
@@ -159,7 +172,7 @@ void runtime_gate(uint64_t address)
         port_flush(&runtime.port); /* the peers start on it while we look for events */
         if (collect) {
             calls_collect(&crossing.events);
-            if (runtime.serving && !batch.hold_requests)
+            if (runtime.serving && takes_requests)
                 callee_collect(&crossing.events);
             crossing.wake_at = sure_min(crossing.wake_at, calls_next_deadline());
             /* A message sent just now may have withdrawn a wish for room, so no sleep yet. */
@@ -170,12 +183,11 @@ void runtime_gate(uint64_t address)
         if (crossing.answered || crossing.events.room < batch.event_room ||
             runtime.now >= batch.wake_at)
             break;
-        set_busy_since(callee_busy_since());
+        report_progress(takes_requests, true);
         idle_wait(crossing.wake_at);
     }
     idle_end();
 
-    uint64_t oldest = callee_busy_since();
-    set_busy_since(oldest ? oldest : runtime.now);
+    report_progress(takes_requests, false);
     shared->event_size = batch.event_room - crossing.events.room;
 }

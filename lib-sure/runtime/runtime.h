@@ -79,8 +79,9 @@ void callee_link_down(uint32_t cell);
 /* Tells the agent of the links that have closed. */
 void callee_tidy(void);
 void callee_collect(struct event_queue *events);
-int callee_reply(const struct sure_op *op);
+int callee_reply(struct sure_op *op);
 struct request *callee_request(uint32_t handle);
+bool callee_has_served(void);
 /* When the oldest request began that is still being handled, or 0. */
 uint64_t callee_busy_since(void);
 

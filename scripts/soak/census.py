@@ -20,7 +20,7 @@ STEP = 2 * 1024 * 1024
 SLACK = {"agent's memory, KiB": 256, "gateway's memory, KiB": 2048, "pools' memory, KiB": 64}
 
 
-def _buffers_owned(pool: int) -> int:
+def buffers_owned(pool: int) -> int:
     steps = os.fstat(pool).st_size * 3 // 4 // STEP
     words = struct.unpack(f"{steps}Q", os.pread(pool, 8 * steps, WORDS_OFFSET))
     return sum(word >> 32 != 0 for word in words)
@@ -53,7 +53,7 @@ def take(node: Node) -> Census:
             "instances": instances,
             "agent's children": len(children(node.process.pid)),
             "cells": sum(domain["cells"] for domain in domains),
-            "buffer steps owned": sum(map(_buffers_owned, pools)),
+            "buffer steps owned": sum(map(buffers_owned, pools)),
             "buffers' memory, KiB": sum(map(_buffers_kib, pools)),
         }
         if not instances:  # a ring keeps the pages that it has used for as long as it lasts

@@ -4,7 +4,9 @@ import fcntl
 import os
 import resource
 import shlex
+import signal
 import socket
+import struct
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +15,9 @@ from contextlib import ExitStack
 import pytest
 from calling import call
 from harness.node import BUILD, PATIENCE, ROOT, Node
+from harness.processes import pool_of
 from setups import prebuilt, variant
+from soak.census import buffers_owned
 from support import APPS, MIB, at_once, instance, sure_through, wait_for, wait_for_log
 
 HELLO = ROOT / "unikraft-apps/hello"
@@ -149,3 +153,21 @@ def test_a_log_that_cannot_be_written_stops_nothing(tmp_path, log):
             assert node.request("/print", (b"x" * 4000 + b"\n") * 500).status == 200
             time.sleep(0.3)
         assert node.request(app="hello").status == 200
+
+
+def test_clients_that_give_up_cannot_fill_the_pool_through_a_busy_function(host_setup):
+    """Each leaves a step on offer."""
+    head = b"POST /single/stats HTTP/1.1\r\nHost: a\r\nContent-Length: 66000\r\n\r\n"
+    with host_setup.start(APPS / "calls") as node, ThreadPoolExecutor(1) as threads:
+        threads.submit(node.request, "/single/dawdle?ms=25000")
+        victim = wait_for(lambda: (row := instance(node, "single")) and row["requests"] and row)
+        for _ in range(20):
+            with ExitStack() as stack:
+                for client in [stack.enter_context(connect(node)) for _ in range(50)]:
+                    client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                    client.sendall(head + bytes(66000))
+                node.request("/back/stats")
+                time.sleep(0.02)
+        with pool_of(node, 0).open("rb") as pool:
+            assert 100 < buffers_owned(pool.fileno()) <= 512
+        os.kill(victim["pid"], signal.SIGKILL)

@@ -223,7 +223,8 @@ static void deploy(void)
             .number = who,
             .domain = &domains[outside],
         };
-        log_open(&functions[who].log, apps[outside].name, specs[who].name);
+        log_open(&functions[who].log, apps[outside].name, specs[who].name,
+                 &functions[who].domain->printing);
         /* The first line allocates what all later ones use. */
         log_write(&functions[who].log, "\xff\n", 2);
     }

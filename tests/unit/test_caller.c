@@ -416,7 +416,7 @@ static void a_corrupt_ring_of_replies_is_reported(void **state)
 
 static void a_status_that_no_callee_may_give_is_reported(void **state)
 {
-    const int statuses[] = {0, 199, 600, -ERESTART};
+    const int statuses[] = {0, 199, 600, -ERESTART, -EIO}; /* no error comes with a buffer */
     for (size_t i = 0; i < sizeof statuses / sizeof statuses[0]; i++) {
         assert_true(!free_caller(state) && !make_caller(state));
         reply_on(&callee, start_call(1, DEADLINE, 0)->id, statuses[i], 1);

@@ -159,7 +159,7 @@ static void nothing_overtakes_a_message_that_waits_for_room(void **state)
     struct sure_message small = {.buffer = claim_steps(pool, 2), .body_size = 1};
     assert_false(link_send(&caller.link, &small));
     assert_int_equal(steps_owned_by(pool->self), 2);
-    assert_int_equal(pool_count_offers(pool), 0);
+    assert_int_equal(pool_count_offers(pool, POOL_ANY_LINK), 0);
     flush(&caller);
     assert_true(link_send(&caller.link, &small));
 }

@@ -2,6 +2,7 @@
 #include "actions.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 enum { LARGE = 100001, PAGE = 4096 };
 
@@ -149,7 +150,60 @@ static sure_msg *aim_events(sure_msg *request)
     return request;
 }
 
-ACTIONS(ACTION(fine), ACTION(peek), ACTION(poke), ACTION(write_code), ACTION(run_data),
-        ACTION(run_message), ACTION(after_send), ACTION(after_free), ACTION(past_end), ACTION(tail),
-        ACTION(fresh), ACTION(port), ACTION(forge), ACTION(jump), ACTION(count), ACTION(reuse),
-        ACTION(shared_ops), ACTION(aim_events))
+/* Answers behind the library's back, and from then on takes no events. */
+static _Noreturn void go_deaf(const sure_msg *request, uint32_t (*ops)[OP_SIZE / 4], size_t count)
+{
+    enum { OP_REPLY = 2 };
+    ops[count][0] = OP_REPLY | OP_PENDING;
+    ops[count][1] = 200;
+    cross(request, ops, count + 1, NULL, 0);
+    for (;;)
+        cross(request, NULL, 0, NULL, 0);
+}
+
+static sure_msg *loiter(sure_msg *request)
+{
+    static uint32_t op[1][OP_SIZE / 4];
+    go_deaf(request, op, 0);
+}
+
+/* Makes ?count= calls of ?size= to the function numbered ?target=, and never reads a reply. */
+static sure_msg *pester(sure_msg *request)
+{
+    enum { OP_CALL = 1, MOST = 1024 };
+    static uint32_t ops[MOST + 1][OP_SIZE / 4];
+    static const char head[] = "Action\0fine", body[60000];
+    size_t count = number(request, "count");
+    for (size_t i = 0; i < count; i++) {
+        uint64_t addresses[] = {(uint64_t)head, (uint64_t)body, UINT64_MAX};
+        ops[i][0] = OP_CALL | OP_PENDING;
+        ops[i][1] = number(request, "target") << 16;
+        ops[i][4] = sizeof head;
+        ops[i][5] = number(request, "size");
+        memcpy(&ops[i][6], addresses, sizeof addresses);
+    }
+    /* The link has to come up, and the callee to make room. */
+    for (int round = 0; round < 300; round++) {
+        cross(request, ops, count, NULL, 0);
+        usleep(2000);
+    }
+    go_deaf(request, ops, count);
+}
+
+/* Has the runtime fault as it hands over the first request. */
+int sure_init(void)
+{
+    enum { OP_READY = 6 };
+    static uint32_t op[OP_SIZE / 4] = {OP_READY | OP_PENDING};
+    const char *info = getenv("TRIP_AT_INFO");
+    uint64_t batch[8] = {(uint64_t)op, 0x1000, 1 | 1UL << 52, UINT64_MAX};
+    if (info)
+        (**(void (**)(void *))strtol(info, NULL, 0))(batch);
+    return 0;
+}
+
+ACTIONS(ACTION(loiter), ACTION(pester), ACTION(fine), ACTION(peek), ACTION(poke),
+        ACTION(write_code), ACTION(run_data), ACTION(run_message), ACTION(after_send),
+        ACTION(after_free), ACTION(past_end), ACTION(tail), ACTION(fresh), ACTION(port),
+        ACTION(forge), ACTION(jump), ACTION(count), ACTION(reuse), ACTION(shared_ops),
+        ACTION(aim_events))
