@@ -156,18 +156,17 @@ def test_a_log_that_cannot_be_written_stops_nothing(tmp_path, log):
 
 
 def test_clients_that_give_up_cannot_fill_the_pool_through_a_busy_function(host_setup):
-    """Each leaves a step on offer."""
-    head = b"POST /single/stats HTTP/1.1\r\nHost: a\r\nContent-Length: 66000\r\n\r\n"
+    """Each leaves 16 steps on offer."""
+    head = b"POST /single/stats HTTP/1.1\r\nHost: a\r\nContent-Length: 33554432\r\n\r\n"
     with host_setup.start(APPS / "calls") as node, ThreadPoolExecutor(1) as threads:
         threads.submit(node.request, "/single/dawdle?ms=25000")
         victim = wait_for(lambda: (row := instance(node, "single")) and row["requests"] and row)
-        for _ in range(20):
-            with ExitStack() as stack:
-                for client in [stack.enter_context(connect(node)) for _ in range(50)]:
-                    client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-                    client.sendall(head + bytes(66000))
-                node.request("/back/stats")
-                time.sleep(0.02)
+        for _ in range(38):
+            with connect(node) as client:
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                client.sendall(head + bytes(32 * MIB))
+                time.sleep(0.05)
+        node.request("/back/stats")
         with pool_of(node, 0).open("rb") as pool:
             assert 100 < buffers_owned(pool.fileno()) <= 512
         os.kill(victim["pid"], signal.SIGKILL)
