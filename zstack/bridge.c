@@ -8,17 +8,20 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Past either, further requests wait in the caller's ring. */
-#define MAX_RELAYS 1024
-#define MAX_BYTES (CONFIG_SURE_BUFFER_QUOTA_MIB * SURE_MIB)
-/* A large body is copied over many turns of the event loop, so that it holds nobody up. */
+/*
+ * Past any of these, or QUOTA_STEPS, further requests wait in the caller's ring. Replies cannot
+ * wait, so they get twice as much, and then fail.
+ */
+#define MAX_RELAYS 1024          /* on one link */
+#define MAX_HEAP (64 * SURE_MIB) /* for one domain */
+/* For all of a domain's calls together, in one turn of the event loop, so they hold nobody up. */
 #define COPY_PER_TURN (256 * SURE_KIB)
 
 struct relay {
     struct exchange exchange; /* its head and body are the request's, and later the reply's */
     struct bridge *bridge;
     uint64_t call;
-    size_t request_size;
+    struct holdings charged;
     struct body source; /* what is still to be copied into the exchange's body */
     int status;         /* 0 until there is a reply */
     TAILQ_ENTRY(relay) entry;
@@ -32,10 +35,24 @@ struct bridge {
     struct service *service;
     struct relay_list exchanging; /* with the callee */
     struct relay_list moving;     /* being copied, or waiting for room in the ring */
-    size_t relay_count, bytes;
+    size_t relay_count;
     enum { OPEN, BROKEN, REPORTED, DOWN } state;
     TAILQ_ENTRY(bridge) entry;
 };
+
+static void charge(struct relay *relay, struct holdings holdings)
+{
+    struct holdings *total = &relay->bridge->domain->relayed;
+    total->bytes += holdings.bytes - relay->charged.bytes;
+    total->steps += holdings.steps - relay->charged.steps;
+    relay->charged = holdings;
+}
+
+static bool is_within(const struct domain *domain, size_t quotas)
+{
+    return domain->relayed.bytes < quotas * MAX_HEAP &&
+           domain->relayed.steps < quotas * QUOTA_STEPS;
+}
 
 static void empty(struct relay *relay)
 {
@@ -44,13 +61,13 @@ static void empty(struct relay *relay)
     relay->exchange.head_size = 0;
     body_free(&relay->exchange.body);
     body_free(&relay->source);
+    charge(relay, (struct holdings){0, 0});
 }
 
 static void destroy(struct relay *relay, struct relay_list *list)
 {
     TAILQ_REMOVE(list, relay, entry);
     relay->bridge->relay_count--;
-    relay->bridge->bytes -= relay->request_size;
     empty(relay);
     free(relay);
 }
@@ -88,7 +105,9 @@ static void load(struct relay *relay, const char *head, size_t head_size, const 
         ok = ok && copy_of(data, size, &body->data);
         body->size = body->capacity = size;
     }
-    if (!ok)
+    charge(relay, (struct holdings){sizeof *relay + head_size + (body->pool ? 0 : size),
+                                    body_span(body).count});
+    if (!ok || !is_within(relay->bridge->domain, 2))
         fail(relay, -EBUSY);
 }
 
@@ -122,7 +141,6 @@ static bool take_request(struct bridge *bridge)
         .exchange = {.service = service, .done = on_reply},
         .bridge = bridge,
         .call = request.call,
-        .request_size = request.body_size,
     };
     relay->exchange.deadline = request.deadline;
     relay->exchange.hops = request.hops;
@@ -138,7 +156,6 @@ static bool take_request(struct bridge *bridge)
     link_consume(&bridge->link);
 
     bridge->relay_count++;
-    bridge->bytes += relay->request_size;
     TAILQ_INSERT_TAIL(&bridge->moving, relay, entry);
     return true;
 }
@@ -171,12 +188,12 @@ static bool send_reply(struct relay *relay, uint64_t now)
     return true;
 }
 
-static void move_relays(struct bridge *bridge, uint64_t now)
+static void move_relays(struct bridge *bridge, size_t *allowance, uint64_t now)
 {
-    size_t allowance = COPY_PER_TURN, replied = 0;
+    size_t replied = 0;
     for (struct relay *relay = TAILQ_FIRST(&bridge->moving), *next; relay; relay = next) {
         next = TAILQ_NEXT(relay, entry);
-        if (!copy_some(relay, &allowance))
+        if (!copy_some(relay, allowance))
             continue;
         if (!relay->status) {
             TAILQ_REMOVE(&bridge->moving, relay, entry);
@@ -188,22 +205,25 @@ static void move_relays(struct bridge *bridge, uint64_t now)
         }
     }
     /* There may be more to copy, or room for requests that had to wait. */
-    if (!allowance || replied)
+    if (!*allowance || replied)
         domain_activate(bridge->domain);
 }
 
 static void drop_relays(struct bridge *bridge)
 {
-    for (struct relay *relay; (relay = TAILQ_FIRST(&bridge->exchanging));) {
+    for (struct relay *relay = TAILQ_FIRST(&bridge->exchanging), *next; relay; relay = next) {
+        next = TAILQ_NEXT(relay, entry);
         exchange_abandon(&relay->exchange);
         destroy(relay, &bridge->exchanging);
     }
-    while (!TAILQ_EMPTY(&bridge->moving))
-        destroy(TAILQ_FIRST(&bridge->moving), &bridge->moving);
+    for (struct relay *relay = TAILQ_FIRST(&bridge->moving), *next; relay; relay = next) {
+        next = TAILQ_NEXT(relay, entry);
+        destroy(relay, &bridge->moving);
+    }
 }
 
 /* Returns false if the agent has yet to be told something. */
-static bool pump(struct bridge *bridge, uint64_t now)
+static bool pump(struct bridge *bridge, size_t *allowance, uint64_t now)
 {
     struct domain *domain = bridge->domain;
     struct sure_control link = {.cell = bridge->link.cell};
@@ -215,13 +235,14 @@ static bool pump(struct bridge *bridge, uint64_t now)
         TAILQ_REMOVE(&domain->bridges, bridge, entry);
         close(bridge->link.doorbell);
         free(bridge);
+        domain_activate(domain); /* another link may have waited for what this one held */
         return true;
     }
 
-    while (bridge->state == OPEN && bridge->relay_count < MAX_RELAYS && bridge->bytes < MAX_BYTES &&
+    while (bridge->state == OPEN && bridge->relay_count < MAX_RELAYS && is_within(domain, 1) &&
            take_request(bridge))
         continue;
-    move_relays(bridge, now);
+    move_relays(bridge, allowance, now);
     if (bridge->state == BROKEN && domain_tell_agent(domain, SURE_CONTROL_BROKEN, &link))
         bridge->state = REPORTED;
     return bridge->state != BROKEN;
@@ -230,9 +251,16 @@ static bool pump(struct bridge *bridge, uint64_t now)
 bool bridges_pump(struct domain *domain, uint64_t now)
 {
     bool settled = true;
+    size_t allowance = COPY_PER_TURN;
     for (struct bridge *bridge = TAILQ_FIRST(&domain->bridges), *next; bridge; bridge = next) {
         next = TAILQ_NEXT(bridge, entry);
-        settled &= pump(bridge, now);
+        settled &= pump(bridge, &allowance, now);
+    }
+    /* They take turns at going first. */
+    struct bridge *first = TAILQ_FIRST(&domain->bridges);
+    if (!allowance && first) {
+        TAILQ_REMOVE(&domain->bridges, first, entry);
+        TAILQ_INSERT_TAIL(&domain->bridges, first, entry);
     }
     return settled;
 }

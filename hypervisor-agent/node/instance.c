@@ -98,6 +98,8 @@ static bool connect_to(struct instance *instance, uint32_t target)
     uint32_t callee = target & ~SURE_FOLLOW_UP_LINK;
     if (policy_for(function, callee).refusal)
         return false;
+    if (domain_is_calling(&instance->member, target))
+        return false;
     if (instance->state != INSTANCE_STOPPING)
         function_connect(function->targets[callee], &instance->member, target);
     return true;

@@ -4,6 +4,7 @@
 struct inbound {
     struct sure_link link;
     bool for_follow_ups;
+    uint32_t owed; /* answers to requests whose deadlines passed while the ring was full */
     enum { UNUSED, OPEN, CLOSED } state;
 };
 
@@ -27,6 +28,7 @@ void callee_link_up(const struct sure_control *up)
     link_open(&inbounds[i].link, &runtime.port, up, LINK_CALLEE);
     inbounds[i].state = OPEN;
     inbounds[i].for_follow_ups = up->service & SURE_FOLLOW_UP_LINK;
+    inbounds[i].owed = 0;
 }
 
 void callee_link_down(uint32_t cell)
@@ -64,12 +66,10 @@ static bool send_error(struct inbound *inbound, uint64_t call, int error)
 static uint32_t open_request(struct inbound *inbound, const struct sure_message *message)
 {
     struct request *request = TAILQ_FIRST(&spare_requests);
-    if (request) {
+    if (request)
         TAILQ_REMOVE(&spare_requests, request, entry);
-    } else {
+    else
         request = &requests[requests_used++];
-        atomic_store_explicit(&runtime.port.seat->has_served, true, memory_order_relaxed);
-    }
     *request = (struct request){
         .inbound = inbound,
         .call = message->call,
@@ -84,6 +84,13 @@ static uint32_t open_request(struct inbound *inbound, const struct sure_message 
         TAILQ_INSERT_TAIL(&watched, request, entry);
     open_count[request->is_follow_up]++;
     return request - requests;
+}
+
+/* The caller has given those calls up by itself, and only counts its answers. */
+static void pay_debts(struct inbound *inbound)
+{
+    while (inbound->owed && send_error(inbound, 0, -ETIMEDOUT))
+        inbound->owed--;
 }
 
 /* Returns false if the link has nothing that can be taken now. */
@@ -137,7 +144,10 @@ void callee_collect(struct event_queue *events, bool hold_requests)
     for (uint32_t left = inbounds_used; left; left--) {
         struct inbound *inbound = &inbounds[index];
         index = index + 1 == inbounds_used ? 0 : index + 1;
-        while (inbound->state == OPEN && events->room >= SURE_MAX_EVENT &&
+        if (inbound->state != OPEN)
+            continue;
+        pay_debts(inbound);
+        while (!inbound->owed && events->room >= SURE_MAX_EVENT &&
                can_take_more(inbound, hold_requests) && take_request(inbound, events))
             first_to_serve = inbound->for_follow_ups ? first_to_serve : index;
     }
@@ -175,7 +185,7 @@ static bool send_reply(struct request *request, const struct sure_op *op)
     if (!verdict && !link_send(&request->inbound->link, &reply))
         return false;
     if (verdict == -ETIMEDOUT && !send_error(request->inbound, request->call, verdict))
-        return false;
+        request->inbound->owed++;
     buffer_revoke(reply.buffer);
     if (verdict)
         pool_release(&runtime.port.pool, reply.buffer);
@@ -184,7 +194,7 @@ static bool send_reply(struct request *request, const struct sure_op *op)
     return true;
 }
 
-int callee_reply(const struct sure_op *op)
+int callee_reply(struct sure_op *op)
 {
     struct request *request = callee_request(op->request);
     bool early = op->kind == SURE_OP_REPLY_EARLY;
@@ -192,6 +202,7 @@ int callee_reply(const struct sure_op *op)
         TAILQ_REMOVE(&watched, request, entry);
         request->is_watched = false;
     }
+    op->deadline = request->deadline; /* how long it may wait for room */
     if (!request->has_replied && !send_reply(request, op))
         return SURE_OP_PENDING;
     request->has_replied = true;
@@ -203,6 +214,11 @@ int callee_reply(const struct sure_op *op)
     open_count[request->is_follow_up]--;
     TAILQ_INSERT_HEAD(&spare_requests, request, entry);
     return 0;
+}
+
+bool callee_has_served(void)
+{
+    return requests_used;
 }
 
 uint64_t callee_busy_since(void)
