@@ -62,8 +62,8 @@ typedef struct sure_task {
     const char *function;
     sure_msg *request;
     unsigned timeout_ms; /* 0 for none of its own */
-    sure_msg *reply;     /* these two are set as by sure_call */
-    int error;
+    int error;           /* these two are set as by sure_call */
+    sure_msg *reply;
 } sure_task;
 
 /* Makes the calls at once and waits for all of them. Returns the first error, or 0. */
