@@ -12,8 +12,8 @@ from pathlib import Path
 from harness import nginx
 from harness.session import Session
 
-from .trials import Shop
 from .manifest import APP, Function
+from .trials import Shop
 
 STORE_TARGET = ":store"  # as in abi/store.h
 
@@ -45,7 +45,7 @@ def start(
         if function.has_store:
             env["PROCESS_STORE"] = str(state / "store.db")
         with listeners[name] as listener:
-            command = (programs[name], *outbound, STORE_TARGET)
+            command: list[str | Path] = [programs[name], *outbound, STORE_TARGET]
             pids.append(session.serve(*command, stdin=listener.fileno(), cwd=APP, env=env).pid)
 
     front = next(function.name for function in functions if function.is_front)

@@ -15,12 +15,12 @@ PANELS = (  # a figure, its title, and what to multiply it by
     ("p99", "99th percentile (ms)", 1e-3),
 )
 SCRIPT = """
-set terminal svg size 1080,380 dynamic font "sans-serif,13" background "white"
+set terminal svg size 1260,400 dynamic font "sans-serif,13" background "white"
 set output '{output}'
 set multiplot layout 1,{panel_count}
 set logscale x 2
 set xrange [{fewest}/1.3:{most}*1.3]
-set xtics nomirror ({ticks})
+set xtics nomirror font ",11" ({ticks})
 set ytics nomirror
 set xlabel "clients"
 set border 3 linecolor "#555555"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-import yaml  # type: ignore[import-untyped, unused-ignore]
+import yaml  # type: ignore[import]
 from harness.node import ROOT
 
 APP = ROOT / "unikraft-apps/boutique"
