@@ -148,10 +148,7 @@ def test_bad_manifest(app, manifest, line, phrase):
 @pytest.mark.parametrize(
     "entry",
     ["hosts: [shop.example]", "export: {in: [a]}"]
-    + [
-        f"    {key}: x"
-        for key in ["secrets"] + ["rate", "scale", "topics"]
-    ],
+    + [f"    {key}: x" for key in ["secrets"] + ["rate", "scale", "topics"]],
 )
 def test_key_that_does_not_work_yet(app, entry):
     key = entry.split(":")[0].strip()

@@ -136,7 +136,7 @@ def test_a_stream_does_not_wait_behind_the_requests_that_wait_for_it(node):
     bodies = at_once(6, lambda _: node.request(f"/single/parts?count=50&size={20 * KIB}").body)
     assert bodies == [parts(50, 20 * KIB)] * 6
     chats = at_once(
-        6, lambda i: node.request(f"/chat?to=single&port=1&count=20&bits=8&ahead=1").text
+        6, lambda i: node.request("/chat?to=single&port=1&count=20&bits=8&ahead=1").text
     )
     assert chats == ["OK"] * 6
 
