@@ -65,6 +65,11 @@ static void pump(struct ev_loop *loop, ev_prepare *watcher, int events)
     has_new_work = false;
     for (struct domain *domain = TAILQ_FIRST(&active), *next; domain; domain = next) {
         domain->has_new_work = false;
+        /* A function that takes our core as it wakes then answers without a doorbell. */
+        port_disarm(&domain->port);
+        exchanges_send(domain, now);
+        port_flush(&domain->port);
+
         port_arm(&domain->port);
         bool settled = bridges_pump(domain, now);
         uint64_t due = exchanges_send(domain, now);

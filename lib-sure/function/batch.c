@@ -4,9 +4,9 @@
 #include <string.h>
 
 /* A crossing is due after this many times its own cost, within bounds. */
-#define PATIENCE_FACTOR 8
+#define PATIENCE_FACTOR 16
 #define MIN_PATIENCE (4 * SURE_US)
-#define MAX_PATIENCE (500 * SURE_US)
+#define MAX_PATIENCE (1000 * SURE_US)
 
 /* Not all of these can have to wait, so a crossing always leaves room. */
 static struct sure_op ops[SURE_MAX_OPS];
