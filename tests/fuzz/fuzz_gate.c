@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 
 #define MAX_OPS 64
+#define MAX_REQUESTS (CONCURRENCY + SURE_FOLLOW_UPS(CONCURRENCY))
 #define TICKS_PER_MS SURE_MS
 
 /* The start of the function's memory. Events go in the rest. */
@@ -19,7 +20,8 @@ static struct memory {
 } * memory;
 
 static const struct step *next_step, *end_of_steps;
-static uint32_t op_count, open_requests;
+static uint32_t op_count, open_count[2]; /* requests, and follow-ups */
+static bool is_follow_up[MAX_REQUESTS];
 static bool is_inside;
 /* Once it has scribbled, its events may lie over its operations, so neither can be read back. */
 static bool is_legible;
@@ -32,11 +34,11 @@ bool gate_let_node_act(void)
     return true;
 }
 
-/* A reply has no timer, so one that waits for room needs the caller's doorbell. */
+/* A reply that waits for room needs the caller's doorbell. */
 void gate_check_sleep(void)
 {
     for (uint32_t i = 0; is_legible && i < op_count; i++)
-        if (memory->ops[i].kind == SURE_OP_REPLY && memory->ops[i].result == SURE_OP_PENDING)
+        if (sure_op_is_reply(&memory->ops[i]) && memory->ops[i].result == SURE_OP_PENDING)
             require(gate_node_owes_room());
 }
 
@@ -74,7 +76,8 @@ static void check_ops(void)
         /* An earlier buffer may have been freed again. */
         if (op == memory->ops + count - 1 && op->kind == SURE_OP_ALLOC && !op->result)
             require(!memchr((char *)op->body, PEER_BYTE, SURE_PAGE));
-        open_requests -= op->kind == SURE_OP_REPLY && !op->result;
+        if (op->kind == SURE_OP_REPLY && !op->result)
+            open_count[is_follow_up[op->request]]--;
         if (op->result == SURE_OP_PENDING)
             memory->ops[op_count++] = *op;
     }
@@ -89,9 +92,11 @@ static void check_events(uint32_t room)
         size_t copied = event->buffer ? 0 : event->body_size;
         require(event->size >= sizeof *event + event->head_size + copied);
         require(event->size <= memory->batch.event_size - at);
-        if (event->kind == SURE_EVENT_REQUEST) {
-            require(event->request < CONCURRENCY && event->body_size <= MAX_BODY);
-            require(++open_requests <= CONCURRENCY);
+        bool follows = event->kind == SURE_EVENT_FOLLOW_UP;
+        if (event->kind == SURE_EVENT_REQUEST || follows) {
+            require(event->request < MAX_REQUESTS && event->body_size <= MAX_BODY);
+            require(++open_count[follows] <= (follows ? MAX_REQUESTS - CONCURRENCY : CONCURRENCY));
+            is_follow_up[event->request] = follows;
         } else {
             require(event->kind == SURE_EVENT_OUTCOME && event->status);
         }
@@ -133,7 +138,7 @@ void fuzz_run(const uint8_t *input, size_t size)
     static struct sure_info info;
     next_step = (const struct step *)input;
     end_of_steps = next_step + size / sizeof *next_step;
-    op_count = open_requests = 0;
+    op_count = open_count[false] = open_count[true] = 0;
     is_inside = false;
     is_legible = true;
     fuzz_now = SURE_SECOND;
@@ -195,6 +200,11 @@ static void give_seeds(void)
          {SURE_OP_READY}, wait, {HEAR}, {SURE_OP_EXIT}, wait);
     for (uint32_t field = 0; field < sizeof(struct sure_batch); field += sizeof(uint32_t))
         SEED({REQUEST}, {SURE_OP_READY}, {ENTER}, {SCRIBBLE, .status = 7, .size = field});
+    const struct step last_reply = {SURE_OP_REPLY, .status = 200};
+    SEED({REQUEST}, wait, {SURE_OP_REPLY_EARLY, .status = 200}, {SURE_OP_FOLLOW_UP, ALLOWED_TARGET},
+         {ENTER}, {LINK_DOWN, OTHER_CALLER}, {ENTER}, {HEAR}, {HEAR}, {HEAR},
+         {LINK_UP, OTHER_CALLER, .request = 1}, {REQUEST, OTHER_CALLER}, wait, {SURE_OP_RENEW},
+         {SURE_OP_REPLY, .status = 200, .request = 1}, last_reply, {ENTER});
     seed_overtaking();
 }
 

@@ -10,7 +10,7 @@
 
 /* The function's actions start with the operations, under their own numbers. */
 enum action {
-    ENTER = SURE_OP_EXIT + 1,
+    ENTER = SURE_OP_RENEW + 1,
     SCRIBBLE,
     /* The node's. After ENTER they happen inside the gate, one for each look at the clock. */
     PAUSE,

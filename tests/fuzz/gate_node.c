@@ -27,7 +27,7 @@ static struct sure_control link_of(enum who who)
 }
 
 /* Even the forbidden callee gets a link, so that the sidecar alone protects it. */
-static void link_up(enum who who)
+static void link_up(enum who who, bool for_follow_ups)
 {
     if (holds_cell[who])
         return;
@@ -35,6 +35,7 @@ static void link_up(enum who who)
     memset(sure_cell_at(gate_pool, FIRST_LINK + who), 0, SURE_PAGE);
     struct sure_control up = peer_up(&peers[who], gate_pool, next_id++, SURE_AGENT_SEAT,
                                      link_of(who), who < CALLEE ? LINK_CALLER : LINK_CALLEE);
+    up.service = for_follow_ups ? SURE_FOLLOW_UP_LINK : 0;
     tell(SURE_CONTROL_LINK_UP, &up, sizeof up);
 }
 
@@ -56,7 +57,7 @@ static bool hear_runtime(void)
     require(found == 1 && !message.buffer.count && message.body_size <= SURE_MAX_LOG);
     const struct sure_control *control = (const struct sure_control *)message.body;
     if (message.status == SURE_CONTROL_CONNECT) {
-        require(control->target == ALLOWED_TARGET);
+        require((control->target & ~SURE_FOLLOW_UP_LINK) == ALLOWED_TARGET);
     } else if (message.status == SURE_CONTROL_CLOSED) {
         enum who who = control->cell - FIRST_LINK;
         require(who < PEERS && holds_cell[who] && !peers[who].is_up);
@@ -85,6 +86,8 @@ static bool read_message(enum who who)
         require(!message.status && message.body_size <= MAX_BODY);
         require(message.hops >= 1 && message.hops <= CONFIG_SURE_HOP_LIMIT);
         require(message.deadline <= fuzz_now + TIMEOUT);
+    } else if (!message.call) {
+        require(message.status == -ETIMEDOUT);
     } else {
         require(message.status < 0 || (message.status >= 200 && message.status <= 599));
         require(message.call - 1 < peer->call_count && peer->calls[message.call - 1]);
@@ -101,7 +104,7 @@ void gate_node_act(const struct step *step)
         .target = ALLOWED_TARGET, .error = -EBUSY, .until = fuzz_now + step->size};
     switch (step->action % ACTIONS) {
     case LINK_UP:
-        link_up(who);
+        link_up(who, step->request);
         break;
     case LINK_DOWN:
         link_down(who);
@@ -113,7 +116,9 @@ void gate_node_act(const struct step *step)
         peer_call(&peers[who % CALLEE], step);
         break;
     case RESPOND:
-        reply.status = step->status < 0 ? -ETIMEDOUT : 200;
+        reply.status = 200;
+        if (step->status < 0)
+            reply = (struct step){.status = -ETIMEDOUT, .request = step->request};
         peer_reply(&peers[CALLEE], &reply);
         break;
     case READ:
@@ -164,5 +169,5 @@ void gate_node_start(void)
     tell(SURE_CONTROL_START, &start, offsetof(struct sure_start, targets[TARGETS]));
     tell(SURE_CONTROL_GO, NULL, 0);
     for (enum who who = 0; who < PEERS; who++)
-        link_up(who);
+        link_up(who, false);
 }
