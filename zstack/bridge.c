@@ -9,11 +9,13 @@
 #include <unistd.h>
 
 /*
- * Past any of these, or QUOTA_STEPS, further requests wait in the caller's ring. Replies cannot
- * wait, so they get twice as much, and then fail.
+ * Past a domain's quota, of heap or of QUOTA_STEPS, further requests wait in the caller's ring.
+ * Follow-ups, for which those may be waiting, get more. Replies cannot wait: they get more still,
+ * and then fail.
  */
-#define MAX_RELAYS 1024          /* on one link */
-#define MAX_HEAP (64 * SURE_MIB) /* for one domain */
+#define MAX_HEAP (64 * SURE_MIB)
+enum share { REQUESTS_SHARE = 2, FOLLOW_UPS_SHARE, REPLIES_SHARE }; /* in halves of the quota */
+#define MAX_RELAYS 4096 /* on one link: as many calls as an instance can make */
 /* For all of a domain's calls together, in one turn of the event loop, so they hold nobody up. */
 #define COPY_PER_TURN (256 * SURE_KIB)
 
@@ -48,10 +50,10 @@ static void charge(struct relay *relay, struct holdings holdings)
     relay->charged = holdings;
 }
 
-static bool is_within(const struct domain *domain, size_t quotas)
+static bool is_within(const struct domain *domain, enum share share)
 {
-    return domain->relayed.bytes < quotas * MAX_HEAP &&
-           domain->relayed.steps < quotas * QUOTA_STEPS;
+    return 2 * domain->relayed.bytes < share * MAX_HEAP &&
+           2 * domain->relayed.steps < share * QUOTA_STEPS;
 }
 
 static void empty(struct relay *relay)
@@ -107,7 +109,7 @@ static void load(struct relay *relay, const char *head, size_t head_size, const 
     }
     charge(relay, (struct holdings){sizeof *relay + head_size + (body->pool ? 0 : size),
                                     body_span(body).count});
-    if (!ok || !is_within(relay->bridge->domain, 2))
+    if (!ok || !is_within(relay->bridge->domain, REPLIES_SHARE))
         fail(relay, -EBUSY);
 }
 
@@ -239,7 +241,8 @@ static bool pump(struct bridge *bridge, size_t *allowance, uint64_t now)
         return true;
     }
 
-    while (bridge->state == OPEN && bridge->relay_count < MAX_RELAYS && is_within(domain, 1) &&
+    enum share share = service_follow_ups(bridge->service) ? REQUESTS_SHARE : FOLLOW_UPS_SHARE;
+    while (bridge->state == OPEN && bridge->relay_count < MAX_RELAYS && is_within(domain, share) &&
            take_request(bridge))
         continue;
     move_relays(bridge, allowance, now);

@@ -202,8 +202,8 @@ static int add_service(struct domain *domain, const struct gateway_service *orde
     int error = builtin_open(service, order);
 
     struct service *twin = service + 1;
-    service->follow_ups = service->builtin ? service : twin;
     *twin = *service;
+    service->follow_ups = service->builtin ? service : twin;
     twin->target.number |= SURE_FOLLOW_UP_LINK;
     TAILQ_INIT(&twin->waiting);
     return error ? error : routes_add(order->app, order->function, order->route, service);

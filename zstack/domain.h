@@ -16,7 +16,7 @@
 struct service {
     struct domain *domain;
     struct sure_target target;
-    struct service *follow_ups; /* a twin with a link of its own; or itself, if it needs none */
+    struct service *follow_ups; /* a twin with a link of its own, or itself; NULL in that twin */
     uint64_t timeout, max_body;
     const struct builtin *builtin; /* NULL if instances answer it */
     void *builtin_state;

@@ -2,10 +2,14 @@
 #include "builtin.h"
 #include "domain.h"
 
+#include "stream.h"
+
 #include <string.h>
 
 /* Beyond this, a function is overloaded: even a fast one would keep the last of them for long. */
 #define MAX_WAITING 16384
+/* A call's cookie is its exchange; or, once that is abandoned, its service and this bit. */
+#define ORPHAN 1UL
 
 /* A new exchange nearly always belongs at the end, and one that goes again at the front. */
 static void enqueue(struct exchange *exchange)
@@ -65,7 +69,7 @@ struct sure_message exchange_message(const struct exchange *exchange, uint64_t n
 void exchange_abandon(struct exchange *exchange)
 {
     if (exchange->call)
-        caller_abandon(&exchange->service->domain->caller, exchange->call);
+        exchange->call->cookie = (uint64_t)exchange->service | ORPHAN;
     else if (exchange->job)
         exchange->service->builtin->abandon(exchange->job);
     else
@@ -154,20 +158,22 @@ uint64_t exchanges_send(struct domain *domain, uint64_t now)
     return earliest;
 }
 
+/* A stream that nobody will read would keep its place in the function until its timeout. */
+static void bury(struct service *service, struct reply *reply)
+{
+    struct stream *stream = NULL;
+    if (service_follow_ups(service))
+        stream_open(&stream, service, reply);
+    if (stream)
+        stream_cancel(stream);
+    body_free(&reply->pages);
+}
+
 static void complete(struct domain *domain, const struct sure_outcome *outcome)
 {
     static char head[SURE_MAX_HEAD];
     const struct sure_message *message = &outcome->reply;
-    struct exchange *exchange = (struct exchange *)outcome->cookie;
     struct body pages = body_in_pool(&domain->port.pool, message->buffer, message->body_size);
-
-    exchange->call = NULL;
-    if (message->status == -ERESTART) {
-        if (pages.pool)
-            exchange->body = pages;
-        enqueue(exchange);
-        return;
-    }
     if (message->head_size)
         memcpy(head, message->head, message->head_size);
     struct reply reply = {
@@ -178,7 +184,20 @@ static void complete(struct domain *domain, const struct sure_outcome *outcome)
         .size = message->body_size,
         .pages = pages,
     };
-    exchange_finish(exchange, &reply);
+    if (outcome->cookie & ORPHAN) {
+        bury((struct service *)(outcome->cookie & ~ORPHAN), &reply);
+        return;
+    }
+
+    struct exchange *exchange = (struct exchange *)outcome->cookie;
+    exchange->call = NULL;
+    if (message->status != -ERESTART) {
+        exchange_finish(exchange, &reply);
+        return;
+    }
+    if (pages.pool)
+        exchange->body = pages;
+    enqueue(exchange);
 }
 
 void exchanges_complete(struct domain *domain, uint64_t now)

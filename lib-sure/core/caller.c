@@ -79,14 +79,6 @@ static void free_slot(struct sure_caller *caller, struct sure_call *call)
     caller->free = call;
 }
 
-void caller_abandon(struct sure_caller *caller, struct sure_call *call)
-{
-    if (call->id)
-        free_slot(caller, call);
-    else
-        call->error = 0; /* it is in `ended`, where next_ended will pass over it */
-}
-
 static void end_call(struct sure_caller *caller, struct sure_call *call, int error)
 {
     if (error != -ERESTART)
@@ -99,17 +91,15 @@ static void end_call(struct sure_caller *caller, struct sure_call *call, int err
 
 static bool next_ended(struct sure_caller *caller, struct sure_outcome *outcome)
 {
-    for (struct sure_call *call; (call = caller->ended);) {
-        caller->ended = call->next;
-        *outcome = (struct sure_outcome){
-            call->cookie,
-            {.status = call->error, .buffer = call->buffer, .body_size = call->buffer_size}};
-        free_slot(caller, call);
-        if (outcome->reply.status)
-            return true;
-        pool_release(&caller->port->pool, outcome->reply.buffer);
-    }
-    return false;
+    struct sure_call *call = caller->ended;
+    if (!call)
+        return false;
+    caller->ended = call->next;
+    *outcome = (struct sure_outcome){
+        call->cookie,
+        {.status = call->error, .buffer = call->buffer, .body_size = call->buffer_size}};
+    free_slot(caller, call);
+    return true;
 }
 
 static void expire_calls(struct sure_caller *caller, uint64_t now)
@@ -198,7 +188,7 @@ bool caller_next(struct sure_caller *caller, uint64_t now, struct sure_outcome *
     }
     if (now >= caller->next_deadline)
         expire_calls(caller, now);
-    return caller->ended && next_ended(caller, outcome);
+    return next_ended(caller, outcome);
 }
 
 bool caller_is_busy(const struct sure_caller *caller)

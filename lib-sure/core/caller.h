@@ -74,8 +74,6 @@ void caller_init(struct sure_caller *caller);
  */
 int caller_send(struct sure_caller *caller, struct sure_target *target,
                 struct sure_message *request, uint64_t cookie, struct sure_call **call);
-/* Ends a call without an outcome. */
-void caller_abandon(struct sure_caller *caller, struct sure_call *call);
 
 /* The next call that has ended. Its buffer is the owner's; its other bytes last until a flush. */
 bool caller_next(struct sure_caller *caller, uint64_t now, struct sure_outcome *outcome);

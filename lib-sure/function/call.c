@@ -1,4 +1,5 @@
 /* Calls. Each keeps its request until it ends, in case that has to go again. */
+#include "abi/stream.h"
 #include "function/library.h"
 
 #include <errno.h>
@@ -61,10 +62,19 @@ static void end(struct call *call, int result)
 {
     calls_under_way--;
     call->result = result;
-    if (call->ended)
+    call->stage = CALL_ENDED;
+    if (call->ended) {
         call->ended(call);
-    else if (--call->fiber->calls_awaited == 0)
-        fiber_wake(call->fiber);
+        return;
+    }
+    /* A stream cannot wait for the other calls: they may be waiting for its place. */
+    struct fiber *fiber = call->fiber;
+    bool is_last = --fiber->calls_awaited == 0;
+    if (fiber->awaits_calls &&
+        (is_last || (!result && message_field(call->message, HEAD_STREAM)))) {
+        fiber->awaits_calls = false;
+        fiber_wake(fiber);
+    }
 }
 
 void call_submitted(const struct sure_op *op)
@@ -109,13 +119,16 @@ static void begin(struct call *call, const char *function, sure_msg *request, un
     };
     if (request)
         message_disown(request, "sure_call was given");
-    bool started = call_start(call);
-    current_fiber->calls_awaited += started;
+    if (call_start(call))
+        current_fiber->calls_awaited++;
+    else
+        call->stage = CALL_ENDED;
 }
 
 static void await_calls(void)
 {
-    if (current_fiber->calls_awaited)
+    current_fiber->awaits_calls = current_fiber->calls_awaited;
+    if (current_fiber->awaits_calls)
         fiber_wait();
 }
 
@@ -171,19 +184,27 @@ int sure_call_all(sure_task *tasks, size_t count)
     if (!calls)
         return fail_all(tasks, count, -ENOMEM);
 
-    /* A full queue settles early calls on the spot, and they must not wake a fiber that runs. */
-    current_fiber->calls_awaited++;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         begin(&calls[i], tasks[i].function, tasks[i].request, tasks[i].timeout_ms);
-    current_fiber->calls_awaited--;
-    await_calls();
+        tasks[i].request = tasks[i].reply = NULL;
+    }
+    /* Finishing one may wait, and others may end meanwhile. */
+    for (size_t left = count, before = 0; left;) {
+        if (left == before)
+            await_calls();
+        before = left;
+        for (size_t i = 0; i < count; i++) {
+            if (calls[i].stage != CALL_ENDED)
+                continue;
+            calls[i].stage = CALL_FINISHED;
+            tasks[i].error = finish(&calls[i], &tasks[i].reply);
+            left--;
+        }
+    }
 
     int first_error = 0;
-    for (size_t i = 0; i < count; i++) {
-        tasks[i].request = tasks[i].reply = NULL;
-        tasks[i].error = finish(&calls[i], &tasks[i].reply);
-        first_error = first_error ? first_error : tasks[i].error;
-    }
+    for (size_t i = 0; i < count && !first_error; i++)
+        first_error = tasks[i].error;
     if (calls != few)
         message_free_memory(calls, count * sizeof *calls);
     return first_error;

@@ -104,7 +104,7 @@ struct fiber {
     sure_msg *message; /* the request to start on */
     uint32_t request;
     uint32_t calls_awaited;
-    bool is_asleep, has_replied;
+    bool is_asleep, awaits_calls, has_replied;
     uint64_t deadline, wake_at;
 };
 
@@ -132,11 +132,12 @@ void fiber_renew(struct fiber *fiber);
 struct call {
     sure_msg *message;   /* without an owner: the request, and then the reply if there is one */
     struct fiber *fiber; /* on whose request's behalf */
-    /* NULL wakes that fiber after its last call. After a failure, this may queue no operation. */
+    /* NULL wakes that fiber when it has cause. After a failure, this may queue no operation. */
     void (*ended)(struct call *);
     uint64_t deadline;
     int target, result;
     enum sure_op_kind kind;
+    enum { CALL_UNDER_WAY, CALL_ENDED, CALL_FINISHED } stage;
 };
 
 /* The function's number, or -errno. One past the last is for a name that the app does not have. */

@@ -9,7 +9,9 @@ struct inbound {
 };
 
 static struct inbound inbounds[CONFIG_SURE_MAX_LINKS];
-static uint32_t inbounds_used, first_to_serve, closed_count;
+static uint32_t inbounds_used, closed_count;
+static uint32_t first_to_serve[2]; /* by for_follow_ups */
+static uint64_t last_follow_up;    /* when one was last taken or answered */
 
 static struct request requests[SURE_MAX_REQUESTS];
 static uint32_t requests_used, open_count[2]; /* by is_follow_up */
@@ -82,6 +84,8 @@ static uint32_t open_request(struct inbound *inbound, const struct sure_message 
     };
     if (request->is_watched)
         TAILQ_INSERT_TAIL(&watched, request, entry);
+    else
+        last_follow_up = runtime.now;
     open_count[request->is_follow_up]++;
     return request - requests;
 }
@@ -137,20 +141,26 @@ static bool can_take_more(const struct inbound *inbound, bool hold_requests)
     return open_count[false] < concurrency && !hold_requests;
 }
 
-void callee_collect(struct event_queue *events, bool hold_requests)
+/* Whoever comes after the last link served goes first next time, so no caller starves. */
+static void collect(struct event_queue *events, bool hold_requests, bool follow_ups)
 {
-    /* Whoever comes after the last link served goes first next time, so no caller starves. */
-    uint32_t index = first_to_serve;
+    uint32_t index = first_to_serve[follow_ups];
     for (uint32_t left = inbounds_used; left; left--) {
         struct inbound *inbound = &inbounds[index];
         index = index + 1 == inbounds_used ? 0 : index + 1;
-        if (inbound->state != OPEN)
+        if (inbound->state != OPEN || inbound->for_follow_ups != follow_ups)
             continue;
         pay_debts(inbound);
         while (!inbound->owed && events->room >= SURE_MAX_EVENT &&
                can_take_more(inbound, hold_requests) && take_request(inbound, events))
-            first_to_serve = inbound->for_follow_ups ? first_to_serve : index;
+            first_to_serve[follow_ups] = index;
     }
+}
+
+void callee_collect(struct event_queue *events, bool hold_requests)
+{
+    collect(events, hold_requests, true);
+    collect(events, hold_requests, false);
 }
 
 struct request *callee_request(uint32_t handle)
@@ -160,14 +170,19 @@ struct request *callee_request(uint32_t handle)
     return &requests[handle];
 }
 
-void callee_renew(struct request *request)
+static void restart_timeout(struct request *request)
 {
-    if (!request->has_replied || !request->is_watched)
-        return;
     request->began = runtime.now;
     request->deadline = runtime.now + runtime.policy.targets[runtime.policy.self].timeout;
     TAILQ_REMOVE(&watched, request, entry);
     TAILQ_INSERT_TAIL(&watched, request, entry);
+}
+
+/* Only while somebody follows up, or a function could keep a request for ever. */
+void callee_renew(struct request *request)
+{
+    if (request->has_replied && request->is_watched && last_follow_up >= request->began)
+        restart_timeout(request);
 }
 
 /* Returns false if the ring is full. */
@@ -197,19 +212,23 @@ static bool send_reply(struct request *request, const struct sure_op *op)
 int callee_reply(struct sure_op *op)
 {
     struct request *request = callee_request(op->request);
-    bool early = op->kind == SURE_OP_REPLY_EARLY;
+    bool early = op->kind == SURE_OP_REPLY_EARLY && !request->is_follow_up;
     if (!early && request->is_watched) {
         TAILQ_REMOVE(&watched, request, entry);
         request->is_watched = false;
     }
     op->deadline = request->deadline; /* how long it may wait for room */
-    if (!request->has_replied && !send_reply(request, op))
-        return SURE_OP_PENDING;
-    request->has_replied = true;
-    if (early) {
-        callee_renew(request);
-        return 0;
+    if (request->is_follow_up)
+        last_follow_up = runtime.now;
+    if (!request->has_replied) {
+        if (!send_reply(request, op))
+            return SURE_OP_PENDING;
+        request->has_replied = true;
+        if (request->is_watched)
+            restart_timeout(request);
     }
+    if (early)
+        return 0;
     request->open = false;
     open_count[request->is_follow_up]--;
     TAILQ_INSERT_HEAD(&spare_requests, request, entry);

@@ -4,6 +4,7 @@ import re
 import time
 from pathlib import Path
 
+import pytest
 from harness.processes import gateway_of
 from setups import variant
 from support import APPS, MIB, at_once, constant, instance, wait_for, wait_for_log
@@ -26,9 +27,10 @@ def test_short_lines_are_charged_and_a_domain_has_one_quota(host_setup):
         assert node.log.count("\n") < (time.monotonic() - began + 1.1) * MIB / 128
 
 
-def test_crossing_the_gate_for_nothing_does_not_feed_the_watchdog(host_setup):
+@pytest.mark.parametrize("action", ["loiter", "cling"])
+def test_crossing_the_gate_for_nothing_does_not_feed_the_watchdog(host_setup, action):
     with host_setup.start(hostile("idler", f={"route": "/", "timeout": "1s"})) as node:
-        assert node.request(f"/loiter?info={INFO}").status == 200
+        assert node.request(f"/{action}?info={INFO}").status == 200
         wait_for_log(node, "idler/f was killed: it ran past its timeout")
 
 

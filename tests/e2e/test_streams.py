@@ -2,6 +2,7 @@
 
 import http.client
 import socket
+import struct
 import time
 from contextlib import closing, contextmanager
 
@@ -139,6 +140,20 @@ def test_a_stream_does_not_wait_behind_the_requests_that_wait_for_it(node):
         6, lambda i: node.request("/chat?to=single&port=1&count=20&bits=8&ahead=1").text
     )
     assert chats == ["OK"] * 6
+
+
+def test_calls_at_once_read_streams_that_wait_for_each_other(node):
+    report = node.request("/all?action=parts", b"\n".join([b"single 0 5000"] * 3)).text
+    assert report == "OK start start start"
+
+
+def test_a_client_that_leaves_before_its_stream_begins_frees_the_place(node):
+    handled = (instance(node, "single") or {"requests": 0})["requests"]
+    with socket.create_connection(("127.0.0.1", node.port), PATIENCE) as client:
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        client.sendall(b"GET /single/parts?delay=1000 HTTP/1.1\r\nHost: a\r\n\r\n")
+        wait_for(lambda: (row := instance(node, "single")) and row["requests"] > handled)
+    assert stats(node, "single")["streaming"] == 0
 
 
 @pytest.mark.parametrize("to", ["back", "far/back"])

@@ -237,42 +237,14 @@ static void a_late_reply_is_freed_and_misses_the_slots_next_call(void **state)
     expect_outcome(10, 2, 201);
 }
 
-static void an_abandoned_call_has_no_outcome_and_leaks_nothing(void **state)
-{
-    (void)state;
-    caller_abandon(&caller, start_call(1, DEADLINE, 1));
-    expect_nothing(DEADLINE);
-    assert_true(caller_is_busy(&caller));
-    reply_on(&callee, see_request(), 200, 2);
-    expect_nothing(DEADLINE);
-    assert_false(caller_is_busy(&caller));
-    assert_pool_is_free();
-    expect_all_slots_free();
-}
-
-static void a_call_can_be_abandoned_while_its_outcome_waits(void **state)
-{
-    (void)state;
-    struct sure_call *calls[] = {start_call(0, DEADLINE, 1), start_call(1, DEADLINE, 1)};
-    callee_dies();
-    struct sure_outcome outcome;
-    assert_true(caller_next(&caller, 0, &outcome));
-    assert_true(caller_is_busy(&caller));
-    pool_release(&self.port.pool, outcome.reply.buffer);
-    caller_abandon(&caller, calls[!outcome.cookie]);
-    expect_nothing(0);
-    assert_pool_is_free();
-    link_up(&target, &callee, OTHER_CELL);
-    expect_all_slots_free();
-}
-
 static void only_unseen_requests_go_again_after_a_death(void **state)
 {
     (void)state;
     enum { ANSWERED, ANSWERED_IN_A_BUFFER, SEEN, UNSEEN, UNSEEN_IN_A_BUFFER, COUNT };
     for (int cookie = 0; cookie < COUNT; cookie++)
         start_call(cookie, DEADLINE, cookie == UNSEEN_IN_A_BUFFER ? 2 : 0);
-    caller_abandon(&caller, start_call(COUNT, DEADLINE, 1));
+    start_call(COUNT, 1, 1);
+    expect_outcome(1, COUNT, -ETIMEDOUT);
     reply_on(&callee, see_request(), 200, 0);
     reply_on(&callee, see_request(), 200, 1);
     see_request();
@@ -430,12 +402,11 @@ static void a_callee_can_end_only_its_own_open_calls(void **state)
     struct sure_target other = {.number = TARGET + 1};
     struct sure_link forger;
     link_up(&other, &forger, OTHER_CELL);
-    caller_abandon(&caller, start_call(1, DEADLINE, 0));
-    assert_int_equal(try_call(&other, 0), 0);
+    start_call(1, 1, 0);
     uint64_t victim = start_call(2, DEADLINE, 0)->id;
-    for (int i = 0; i < 3; i++)
+    for (int i = 0; i < 4; i++)
         assert_int_equal(try_call(&other, 0), 0);
-    caller_abandon(&caller, &caller.calls[0]);
+    expect_outcome(1, 1, -ETIMEDOUT);
 
     const uint64_t names[] = {victim, 0, CAPACITY, UINT64_MAX};
     for (size_t i = 0; i < sizeof names / sizeof names[0]; i++)
@@ -468,8 +439,6 @@ int main(void)
         caller_test(a_full_ring_costs_no_slot),
         caller_test(each_call_times_out_at_its_own_deadline),
         caller_test(a_late_reply_is_freed_and_misses_the_slots_next_call),
-        caller_test(an_abandoned_call_has_no_outcome_and_leaks_nothing),
-        caller_test(a_call_can_be_abandoned_while_its_outcome_waits),
         caller_test(only_unseen_requests_go_again_after_a_death),
         caller_test(a_request_whose_buffer_died_with_the_callee_fails),
         caller_test(a_request_never_goes_again_with_a_later_ones_body),

@@ -10,8 +10,8 @@
 
 #include "http/output.h"
 #include "http/request.h"
-#include "http/stream.h"
 #include "http/timeout.h"
+#include "stream.h"
 
 #define READ_SIZE (64 * SURE_KIB) /* and so the most that a backlog holds */
 #define PROGRESS (4 * SURE_KIB)   /* of a body, to count as not stalled */
@@ -27,10 +27,11 @@ struct connection {
     struct socket socket; /* first */
     struct timeout timeout;
     struct http_request *request;
-    struct http_stream *stream; /* takes over from the request */
+    struct stream *stream; /* takes over from the request */
     struct http_output *output;
     struct backlog *backlog;
     size_t progress;
+    struct http_manner stream_manner;
     enum http_audience audience;
     bool calling; /* the request's or the stream's exchange has started */
     bool closing; /* the last response has been made */
@@ -51,10 +52,10 @@ static void destroy(struct connection *connection)
         exchange_abandon(connection->stream ? &connection->stream->exchange
                                             : &connection->request->exchange);
     /* Without chunks, a plain close would pass for the end of the body. */
-    if (connection->stream && connection->stream->manner.version_1_0)
+    if (connection->stream && connection->stream_manner.version_1_0)
         socket_reset_on_close(&connection->socket);
     if (connection->stream)
-        http_stream_cancel(connection->stream);
+        stream_cancel(connection->stream);
     if (connection->request)
         http_request_free(connection->request);
     http_output_free(connection->output);
@@ -166,7 +167,7 @@ static void proceed(struct connection *connection)
         take_backlog(connection);
     if (connection->stream && !connection->calling && !connection->output && !connection->broken) {
         connection->calling = true;
-        http_stream_pull(connection->stream);
+        stream_pull(connection->stream);
     }
 
     if (connection->broken) {
@@ -251,14 +252,14 @@ static void on_socket(struct socket *socket, enum socket_event event)
 
 static void on_part(struct exchange *exchange, struct reply *reply)
 {
-    struct http_stream *stream = (struct http_stream *)exchange;
+    struct stream *stream = (struct stream *)exchange;
     struct connection *connection = stream->owner;
     connection->calling = false;
     if (reply->status == STREAM_OK) {
-        send_response(connection, http_response_part(reply, stream->manner));
+        send_response(connection, http_response_part(reply, connection->stream_manner));
     } else if (reply->status == STREAM_ENDED) {
-        send_response(connection, http_response_part(NULL, stream->manner));
-        connection->closing = !stream->manner.keep_alive;
+        send_response(connection, http_response_part(NULL, connection->stream_manner));
+        connection->closing = !connection->stream_manner.keep_alive;
         connection->stream = NULL;
         free(stream);
     } else {
@@ -267,21 +268,20 @@ static void on_part(struct exchange *exchange, struct reply *reply)
     proceed(connection);
 }
 
-static void begin_stream(struct connection *connection, struct http_stream *stream,
-                         struct reply *reply)
+static void begin_stream(struct connection *connection, struct stream *stream, struct reply *reply)
 {
     struct http_manner *manner = &connection->request->manner;
     manner->streamed = true;
     manner->keep_alive &= !manner->version_1_0;
-    stream->manner = *manner;
+    connection->stream_manner = *manner;
     stream->owner = connection;
     stream->exchange.done = on_part;
     answer(connection, http_response_to_reply(reply, *manner));
-    if (http_response_has_body(reply->status, stream->manner)) {
+    if (http_response_has_body(reply->status, connection->stream_manner)) {
         connection->stream = stream;
         connection->closing = false;
     } else {
-        http_stream_cancel(stream);
+        stream_cancel(stream);
     }
 }
 
@@ -290,8 +290,8 @@ static void on_reply(struct exchange *exchange, struct reply *reply)
     struct http_request *request = (struct http_request *)exchange;
     struct connection *connection = request->owner;
     connection->calling = false;
-    struct http_stream *stream;
-    int error = http_stream_open(&stream, exchange->service, reply);
+    struct stream *stream;
+    int error = stream_open(&stream, exchange->service, reply);
     if (error)
         reply->status = error;
     if (stream)

@@ -5,6 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* A list may pass over any number of expired keys, which only time shows. */
+#define TIME_PER_BATCH 5000000 /* nanoseconds */
+
 static int set_result(struct store_request *request, const void *data, size_t size)
 {
     if (!size)
@@ -75,12 +78,14 @@ void reads_run(struct database *database, struct request_queue *waiting, struct 
 {
     database_begin(database, SQL_BEGIN_READ);
     size_t bytes = 0;
+    uint64_t end = store_clock(CLOCK_MONOTONIC) + TIME_PER_BATCH;
     do {
         struct store_request *request = move_first(waiting, done);
         int error = database->error ? 0 : answer(database, request);
         request->error = database->error ? database->error : error;
         bytes += request->call_size + request->result_size;
         /* A bad page fails only the call that met it: the rest go in another batch. */
-    } while (!STAILQ_EMPTY(waiting) && bytes < BYTES_PER_BATCH && !database->error);
+    } while (!STAILQ_EMPTY(waiting) && bytes < BYTES_PER_BATCH &&
+             store_clock(CLOCK_MONOTONIC) < end && !database->error);
     database_end(database);
 }

@@ -13,14 +13,16 @@
 #include <sys/eventfd.h>
 
 #define MAX_READERS 4
-#define MAX_WRITERS 16 /* they mostly wait for the disk */
+#define MAX_WRITERS 16                      /* they mostly wait for the disk */
+#define BYTES_PER_COLLECTION (256 * 1024UL) /* so that large results hold no one else up */
 
 struct lane {
     struct crew *crew;
     struct database database;
     struct request_queue staged; /* the submitting thread's own */
     struct request_queue waiting;
-    bool is_scheduled; /* it is runnable, or on a thread */
+    size_t uncollected; /* bytes of results. With a batch of them, it takes no more turns */
+    bool is_scheduled;  /* it is runnable, or on a thread */
     STAILQ_ENTRY(lane) staged_entry, runnable_entry;
 };
 
@@ -61,6 +63,11 @@ static void deliver(struct request_queue *done)
         eventfd_write(events, 1);
 }
 
+static bool wants_turn(const struct lane *lane)
+{
+    return !STAILQ_EMPTY(&lane->waiting) && lane->uncollected < BYTES_PER_BATCH;
+}
+
 /* Entered and left with the lock. */
 static void take_turn(struct crew *crew, struct lane *lane)
 {
@@ -70,13 +77,19 @@ static void take_turn(struct crew *crew, struct lane *lane)
     pthread_mutex_unlock(&lock);
 
     crew->run(&lane->database, &taken, &done);
+    size_t bytes = 0;
+    for (struct store_request *r = STAILQ_FIRST(&done); r; r = STAILQ_NEXT(r, entry))
+        bytes += r->result_size;
+    pthread_mutex_lock(&lock);
+    lane->uncollected += bytes;
+    pthread_mutex_unlock(&lock);
     deliver(&done);
     database_tidy(&lane->database);
 
     pthread_mutex_lock(&lock);
     STAILQ_CONCAT(&taken, &lane->waiting);
     STAILQ_CONCAT(&lane->waiting, &taken);
-    lane->is_scheduled = !STAILQ_EMPTY(&lane->waiting);
+    lane->is_scheduled = wants_turn(lane);
     if (lane->is_scheduled)
         STAILQ_INSERT_TAIL(&crew->runnable, lane, runnable_entry);
     else
@@ -153,20 +166,20 @@ void store_submit(struct store *store, struct store_request *request)
         return;
     }
     struct lane *lane = request->header.operation < STORE_PUT ? &store->reads : &store->writes;
+    request->lane = lane;
     if (STAILQ_EMPTY(&lane->staged))
         STAILQ_INSERT_TAIL(&staged_lanes, lane, staged_entry);
     STAILQ_INSERT_TAIL(&lane->staged, request, entry);
 }
 
-static void hand_over(struct lane *lane)
+/* Entered with the lock, which it releases. */
+static void schedule(struct lane *lane)
 {
     struct crew *crew = lane->crew;
-    pthread_mutex_lock(&lock);
-    STAILQ_CONCAT(&lane->waiting, &lane->staged);
-    bool wakes = !lane->is_scheduled;
+    bool wakes = !lane->is_scheduled && wants_turn(lane);
     if (wakes)
         STAILQ_INSERT_TAIL(&crew->runnable, lane, runnable_entry);
-    lane->is_scheduled = true;
+    lane->is_scheduled |= wakes;
     crew->scheduled_lanes += wakes;
     bool is_short = crew->scheduled_lanes > crew->threads;
     pthread_mutex_unlock(&lock);
@@ -179,9 +192,12 @@ static void hand_over(struct lane *lane)
 
 void store_flush(void)
 {
-    struct lane *lane;
-    STAILQ_FOREACH(lane, &staged_lanes, staged_entry)
-    hand_over(lane);
+    for (struct lane *lane = STAILQ_FIRST(&staged_lanes); lane;
+         lane = STAILQ_NEXT(lane, staged_entry)) {
+        pthread_mutex_lock(&lock);
+        STAILQ_CONCAT(&lane->waiting, &lane->staged);
+        schedule(lane);
+    }
     STAILQ_INIT(&staged_lanes);
 }
 
@@ -189,12 +205,22 @@ void store_collect(void (*done)(struct store_request *request))
 {
     eventfd_t count;
     eventfd_read(events, &count);
-    struct request_queue requests = STAILQ_HEAD_INITIALIZER(requests);
+    static struct request_queue collecting = STAILQ_HEAD_INITIALIZER(collecting);
     pthread_mutex_lock(&lock);
-    STAILQ_CONCAT(&requests, &finished);
+    STAILQ_CONCAT(&collecting, &finished);
     pthread_mutex_unlock(&lock);
-    for (struct store_request *request = STAILQ_FIRST(&requests), *next; request; request = next) {
-        next = STAILQ_NEXT(request, entry);
+
+    for (size_t bytes = 0; !STAILQ_EMPTY(&collecting) && bytes < BYTES_PER_COLLECTION;) {
+        struct store_request *request = STAILQ_FIRST(&collecting);
+        STAILQ_REMOVE_HEAD(&collecting, entry);
+        if (request->result_size) {
+            bytes += request->result_size;
+            pthread_mutex_lock(&lock);
+            request->lane->uncollected -= request->result_size;
+            schedule(request->lane);
+        }
         done(request);
     }
+    if (!STAILQ_EMPTY(&collecting))
+        eventfd_write(events, 1);
 }

@@ -25,6 +25,7 @@ struct store_request {
 
     /* The engine's own. */
     struct store_header header;
+    struct lane *lane;
     STAILQ_ENTRY(store_request) entry;
 };
 

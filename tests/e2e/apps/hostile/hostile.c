@@ -167,6 +167,15 @@ static sure_msg *loiter(sure_msg *request)
     go_deaf(request, op, 0);
 }
 
+/* Replies early, as a stream does, and renews its request with nobody following up. */
+static sure_msg *cling(sure_msg *request)
+{
+    enum { OP_REPLY_EARLY = 9, OP_RENEW = 10 };
+    static uint32_t op[OP_SIZE / 4] = {OP_REPLY_EARLY | OP_PENDING, 200};
+    for (;; op[0] = OP_RENEW | OP_PENDING)
+        cross(request, op, 1, NULL, 0);
+}
+
 /* Makes ?count= calls of ?size= to the function numbered ?target=, and never reads a reply. */
 static sure_msg *pester(sure_msg *request)
 {
@@ -202,7 +211,7 @@ int sure_init(void)
     return 0;
 }
 
-ACTIONS(ACTION(loiter), ACTION(pester), ACTION(fine), ACTION(peek), ACTION(poke),
+ACTIONS(ACTION(loiter), ACTION(cling), ACTION(pester), ACTION(fine), ACTION(peek), ACTION(poke),
         ACTION(write_code), ACTION(run_data), ACTION(run_message), ACTION(after_send),
         ACTION(after_free), ACTION(past_end), ACTION(tail), ACTION(fresh), ACTION(port),
         ACTION(forge), ACTION(jump), ACTION(count), ACTION(reuse), ACTION(shared_ops),

@@ -59,11 +59,12 @@ static sure_msg *nap(sure_msg *request)
 static sure_msg *all(sure_msg *request)
 {
     static sure_task tasks[MOST_TASKS];
+    const char *action = sure_query(request, "action");
     size_t count = 0;
     sure_append(request, "", 1);
     for (char *text = sure_data(request), *line; (line = strsep(&text, "\n")); count++) {
         tasks[count] = (sure_task){strsep(&line, " "), sure_printf("%zu", count)};
-        sure_set_header(tasks[count].request, "Action", "nap");
+        sure_set_header(tasks[count].request, "Action", action ? action : "nap");
         sure_set_header(tasks[count].request, "ms", strsep(&line, " "));
         tasks[count].timeout_ms = strtol(line, NULL, 10);
     }
@@ -77,6 +78,8 @@ static sure_msg *all(sure_msg *request)
 /* Sends ?count= parts of ?size=, part n being all of byte n, ?ms= apart. May then ?crash=. */
 static sure_msg *parts(sure_msg *request)
 {
+    if (number(request, "delay"))
+        sure_sleep_ms(number(request, "delay"));
     sure_msg *start = sure_printf("start");
     sure_set_header(start, "Content-Type", "text/event-stream");
     sure_conn *stream;

@@ -1,12 +1,11 @@
-#include "http/stream.h"
+#include "stream.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 #include "abi/head.h"
 
-int http_stream_open(struct http_stream **stream, struct service *service,
-                     const struct reply *reply)
+int stream_open(struct stream **stream, struct service *service, const struct reply *reply)
 {
     *stream = NULL;
     const char *cursor = reply->head;
@@ -26,7 +25,7 @@ int http_stream_open(struct http_stream **stream, struct service *service,
     return 0;
 }
 
-static void follow_up(struct http_stream *stream, const char *action)
+static void follow_up(struct stream *stream, const char *action)
 {
     const char *strings[] = {HEAD_STREAM, stream->name, HEAD_ACTION, action};
     char *end = stream->head;
@@ -37,7 +36,7 @@ static void follow_up(struct http_stream *stream, const char *action)
     exchange_start(&stream->exchange);
 }
 
-void http_stream_pull(struct http_stream *stream)
+void stream_pull(struct stream *stream)
 {
     follow_up(stream, STREAM_PULL);
 }
@@ -48,7 +47,7 @@ static void on_closed(struct exchange *exchange, struct reply *reply)
     free(exchange);
 }
 
-void http_stream_cancel(struct http_stream *stream)
+void stream_cancel(struct stream *stream)
 {
     stream->exchange.done = on_closed;
     follow_up(stream, STREAM_CLOSE);
