@@ -30,7 +30,6 @@ static sigset_t held_signals(void)
 
 void jobs_hold_signals(sigset_t *before)
 {
-    signal(SIGCHLD, SIG_DFL); /* if our parent ignored it, we would never hear of an exit */
     sigset_t held = held_signals();
     sigprocmask(SIG_BLOCK, &held, before);
 }

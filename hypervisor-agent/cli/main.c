@@ -3,12 +3,14 @@
 #include "cli/arguments.h"
 
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 int main(int argc, char **argv)
 {
+    signal(SIGCHLD, SIG_DFL); /* if our parent ignored it, we would never hear of an exit */
     static struct arguments arguments;
     if (!arguments_parse(&arguments, argc, argv))
         return COMMAND_EXIT_USAGE;

@@ -68,7 +68,6 @@ static bool check_libvirt(void)
     char *argv[] = {keeper_path, KEEPER_CHECK, domain_type(), name_prefix, folder_prefix, NULL};
     pid_t pid;
     int status;
-    signal(SIGCHLD, SIG_DFL); /* if our parent ignored it, we would get no status */
     int error = posix_spawn(&pid, keeper_path, NULL, NULL, argv, environ);
     if (error == ENOENT)
         return text_complain("SURE was built without libvirt (there is no %s); install the package "

@@ -123,7 +123,6 @@ int child_start_own(struct child *child, const char *program)
 int child_run_own(const char *program, const char *argument)
 {
     char *argv[] = {host_support_file(program), (char *)argument, NULL};
-    signal(SIGCHLD, SIG_DFL); /* if our parent ignored it, we would get no status */
     pid_t pid = spawn(&(struct child_plan){.argv = argv}, STDERR_FILENO);
     free(argv[0]);
     int status;

@@ -27,7 +27,7 @@ struct child {
 int child_start(struct child *child, const struct child_plan *plan);
 /* Starts a program that is installed beside `sure`, with a SOCK_SEQPACKET channel. */
 int child_start_own(struct child *child, const char *program);
-/* Runs such a program to its end, before the event loop exists. Returns its exit status or -errno.
+/* Runs such a program to its end, before the event loop runs. Returns its exit status or -errno.
  */
 int child_run_own(const char *program, const char *argument);
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from harness.node import BUILD, PATIENCE, ROOT, Node
 from setups import prebuilt
-from support import OWN_MOUNTS, sure_through
+from support import OWN_MOUNTS, sure_through, wait_for_log
 
 HELLO = ROOT / "unikraft-apps/hello"
 
@@ -105,3 +105,24 @@ def test_static_data_counts_against_memory(tmp_path):
     )
     (tmp_path / "sure.yaml").write_text("{app: a, functions: {f: {source: big.c, memory: 8MiB}}}")
     assert "does not fit in its `memory`" in refusal_to_serve(tmp_path, tmp_path)
+
+
+def test_a_unikraft_image_needs_trust_and_its_end_is_noticed(tmp_path):
+    """A stand-in with the right headers, which powers off at once."""
+    source = tmp_path / "stand-in.c"
+    source.write_text(
+        '#include "abi/unikraft.h"\n'
+        "const struct unikraft_stamp stamp = UNIKRAFT_STAMP;\n"
+        '__asm__(".text; .long 0x1badb002, 0, -0x1badb002");\n'
+        '__asm__(".globl _start; _start: out %al, $0xf4");\n'
+    )
+    flags = [f"-I{BUILD}", f"-I{ROOT}/lib-sure", "-ffreestanding"]
+    subprocess.run(["gcc", *flags, "-c", source, "-o", tmp_path / "o"], check=True)
+    subprocess.run(["ld", "-n", "-Ttext=0x100000", "o", "-o", "image"], cwd=tmp_path, check=True)
+    subprocess.run(["objcopy", "-O", "elf32-i386", tmp_path / "image"], check=True)
+    (tmp_path / "sure.yaml").write_text("{app: a, functions: {f: {unikraft: image, route: /}}}")
+
+    assert "--trusted" in refusal_to_serve(tmp_path, tmp_path)
+    with Node(tmp_path, options=["--trusted"]) as node:
+        assert node.request().status == 502
+        wait_for_log(node, "a/f is failing to start")

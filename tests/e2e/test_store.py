@@ -32,6 +32,12 @@ def test_put_get_delete(node, size):
     assert ask(node, "delete", "thing") == b""
 
 
+def test_more_results_than_may_wait_at_once_all_arrive(node):
+    value = random.randbytes(MIB)
+    assert ask(node, "put", "large", value) == b""
+    assert at_once(100, lambda _: ask(node, "get", "large") == value) == [True] * 100
+
+
 def test_limits(node):
     assert ask(node, "put", "k" * 1024, b"fits") == b""
     assert ask(node, "get", "k" * 1024) == b"fits"
