@@ -14,6 +14,8 @@
 /* A frame starts with its size in 32 bits. Size 0 says: go on at the start of the ring. */
 #define RING_ALIGN 64UL
 #define RING_FIRST_LAP (8 * SURE_KIB)
+/* Each line was last used by the other core, so both ends ask for theirs this far ahead. */
+#define RING_FETCH_AHEAD 1024
 
 struct ring_writer {
     struct sure_ring_indexes *indexes;
@@ -85,6 +87,8 @@ static inline char *ring_reserve(struct ring_writer *ring, size_t size)
     }
     *(uint32_t *)(ring->data + offset) = size;
     ring->position += size;
+    const char *ahead = ring->data + (offset + RING_FETCH_AHEAD) % SURE_RING_SIZE;
+    __asm__("prefetchw %0; prefetchw %1" : : "m"(ahead[0]), "m"(ahead[RING_ALIGN]));
     return ring->data + offset;
 }
 
@@ -114,6 +118,10 @@ static inline long ring_peek(struct ring_reader *ring, const char **frame)
         available > SURE_RING_SIZE)
         return -EPROTO;
     *frame = ring->data + offset;
+    if (available > RING_FETCH_AHEAD + RING_ALIGN) {
+        __builtin_prefetch(*frame + RING_FETCH_AHEAD);
+        __builtin_prefetch(*frame + RING_FETCH_AHEAD + RING_ALIGN);
+    }
     return (long)size;
 }
 
