@@ -79,6 +79,7 @@ need_test() {
     need clang /usr/bin/clang
     need libclang-rt-dev '/usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-x86_64.a'
     need spin /usr/bin/spin
+    need gdb /usr/bin/gdb
     need zlib1g-dev /usr/include/zlib.h
     need libpng-dev /usr/include/png.h
     need libcmocka-dev /usr/include/cmocka.h
