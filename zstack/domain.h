@@ -39,6 +39,7 @@ struct domain {
     struct holdings {
         size_t bytes, steps; /* on the heap, and in pools */
     } relayed;               /* for the calls that leave this domain */
+    uint32_t outside_jobs;   /* requests that its `url` functions are making */
     bool active, has_new_work;
     TAILQ_ENTRY(domain) entry;
 };

@@ -14,7 +14,7 @@ import pytest
 from harness.node import BUILD, Node
 from outside import Server, certify
 from setups import variant
-from support import APPS, KIB, MIB, OWN_MOUNTS, sure_through, wait_for, wait_for_log
+from support import APPS, KIB, MIB, OWN_MOUNTS, at_once, sure_through, wait_for, wait_for_log
 
 OK = b"HTTP/1.1 200 OK\r\n"
 
@@ -332,6 +332,16 @@ def test_a_stuck_look_up_holds_up_nobody(host_setup, world, tmp_path):
             assert call(own, "api").status == 200
         wait_for_log(own, "while its name was being looked up")
         assert len(list((gateway_of(own) / "task").iterdir())) <= 1 + stuck["concurrency"]
+
+
+def test_one_app_cannot_take_all_of_the_gateways_threads(host_setup, world, tmp_path):
+    os.mkfifo(tmp_path / "hosts")
+    stuck = {"url": "http://stuck.test", "timeout": "200ms", "concurrency": 4096}
+    app = app_of("greedy", {"stuck": stuck})
+    with node_with_files(host_setup, tmp_path, app, {"/etc/hosts": tmp_path / "hosts"}) as own:
+        for _ in range(12):
+            assert set(at_once(100, lambda _: error_of(call(own, "stuck")))) == {"ETIMEDOUT"}
+        assert len(list((gateway_of(own) / "task").iterdir())) <= 1 + 1024
 
 
 def sure(folder, function, *words):

@@ -8,6 +8,8 @@
 
 /* A service's failures take a line a second, after a burst of this many. */
 #define LOG_BURST 10
+/* Each takes descriptors and perhaps a thread, which all domains share. */
+#define MAX_DOMAIN_JOBS 1024
 
 struct outside {
     struct gateway_service order;
@@ -44,6 +46,7 @@ static void log_failure(struct outside *outside, const char *cause)
 static void destroy(struct job *job)
 {
     session_remove(&job->outside->session, job->transfer.easy);
+    job->domain->outside_jobs--;
     domain_activate(job->domain); /* an exchange may be waiting for its place */
     transfer_release(&job->transfer);
     free(job);
@@ -114,7 +117,9 @@ static void on_done(void *context, CURLcode result)
 static int start(void *state, struct exchange *exchange)
 {
     struct outside *outside = state;
-    if (outside->session.transfers == outside->session.max_transfers)
+    struct domain *domain = exchange->service->domain;
+    if (outside->session.transfers == outside->session.max_transfers ||
+        domain->outside_jobs == MAX_DOMAIN_JOBS)
         return -EAGAIN;
     struct job *job = calloc(1, sizeof *job);
     if (!job)
@@ -133,7 +138,8 @@ static int start(void *state, struct exchange *exchange)
     }
 
     job->outside = outside;
-    job->domain = exchange->service->domain;
+    job->domain = domain;
+    domain->outside_jobs++;
     ev_timer_init(&job->deadline, on_deadline, seconds_until(exchange->deadline, node_clock()), 0);
     job->deadline.data = exchange->job = job;
     ev_timer_start(EV_DEFAULT, &job->deadline);
