@@ -140,14 +140,9 @@ void fibers_take_request(const struct sure_event *event)
     STAILQ_INSERT_TAIL(&unstarted, request, queued);
 }
 
-/* Finishing what has been started comes before starting more. */
-static struct fiber *next_fiber(uint64_t now)
+static struct fiber *start_request(uint64_t now)
 {
-    struct fiber *fiber = TAILQ_FIRST(&runnable);
-    if (fiber) {
-        TAILQ_REMOVE(&runnable, fiber, entry);
-        return fiber;
-    }
+    struct fiber *fiber = NULL;
     for (sure_msg *request; (request = STAILQ_FIRST(&unstarted));) {
         bool wanted = now < request->deadline;
         if (wanted && !(fiber = spare_fiber()))
@@ -161,6 +156,21 @@ static struct fiber *next_fiber(uint64_t now)
         message_destroy(request);
     }
     return NULL;
+}
+
+/* Finishing what has been started comes first, but it may never end, so not for long. */
+static struct fiber *next_fiber(uint64_t now)
+{
+    static uint64_t start_by;
+    struct fiber *fiber;
+    if (TAILQ_EMPTY(&runnable) || STAILQ_EMPTY(&unstarted) || now >= start_by) {
+        start_by = now + SURE_MS;
+        if ((fiber = start_request(now)))
+            return fiber;
+    }
+    if ((fiber = TAILQ_FIRST(&runnable)))
+        TAILQ_REMOVE(&runnable, fiber, entry);
+    return fiber;
 }
 
 void fiber_sleep(uint64_t wake_at)

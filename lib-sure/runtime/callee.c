@@ -157,10 +157,15 @@ static void collect(struct event_queue *events, bool hold_requests, bool follow_
     }
 }
 
+/* A kind that fills the queue goes second next time, so it cannot starve the other. */
 void callee_collect(struct event_queue *events, bool hold_requests)
 {
-    collect(events, hold_requests, true);
-    collect(events, hold_requests, false);
+    static bool requests_first;
+    bool follow_ups = !requests_first;
+    collect(events, hold_requests, follow_ups);
+    if (events->room < SURE_MAX_EVENT)
+        requests_first = follow_ups;
+    collect(events, hold_requests, !follow_ups);
 }
 
 struct request *callee_request(uint32_t handle)

@@ -4,6 +4,7 @@ import http.client
 import socket
 import struct
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
 import pytest
@@ -12,7 +13,7 @@ from harness.node import PATIENCE
 from setups import CHOSEN, variant
 from support import APPS, KIB, MIB, at_once, instance, wait_for
 
-ECHO, GREET, CRASH = 1, 2, 3
+ECHO, GREET, CRASH, IGNORE, DAWDLE = range(1, 6)
 
 # All of this is above the back end, so one gate of each kind and the no-copy build will do.
 some_setup = setups_where(
@@ -189,5 +190,14 @@ def test_small_messages_are_packed_within_max_body(node):
 
 
 def test_a_peer_that_does_not_read_holds_the_sender_back(node):
-    kib, error = node.request("/flood?to=hasty").text.split()
+    kib, error = node.request(f"/flood?to=hasty&port={IGNORE}").text.split()
     assert int(kib) <= 130 and error in ("ETIMEDOUT", "EPIPE")
+
+
+def test_busy_connections_do_not_starve_requests(node):
+    with ThreadPoolExecutor(16) as threads:
+        floods = [threads.submit(node.request, f"/flood?to=back&port={DAWDLE}") for _ in range(16)]
+        wait_for(lambda: stats(node, "back")["streaming"] == len(floods))
+        assert [stats(node, "back")["streaming"] for _ in range(10)] == [len(floods)] * 10
+        assert node.request("/back/dismiss").status == 200
+    assert {flood.result().text.split()[1] for flood in floods} == {"EPIPE"}

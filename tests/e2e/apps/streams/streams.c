@@ -1,10 +1,10 @@
 /* Calls at once, streamed replies and connections. */
 #include "actions.h"
 
-enum { ECHO = 1, GREET, CRASH, IGNORE, MOST_TASKS = 400 };
+enum { ECHO = 1, GREET, CRASH, IGNORE, DAWDLE, MOST_TASKS = 400 };
 
 static long sent, streaming;
-static int last_error;
+static int last_error, is_dismissed;
 static sure_conn *audience;
 
 static void echo(sure_conn *connection)
@@ -32,11 +32,23 @@ static void ignore(sure_conn *connection)
     sure_sleep_ms(60000);
 }
 
+/* Reads more slowly than anybody sends, and never sleeps. */
+static void dawdle(sure_conn *connection)
+{
+    streaming++;
+    for (sure_msg *message; !is_dismissed && !sure_receive(connection, &message);) {
+        for (volatile int i = 0; i < 30000; i++)
+            continue;
+        sure_free(message);
+    }
+    streaming--;
+}
+
 int sure_init(void)
 {
     return sure_listen(ECHO, echo) || sure_listen(GREET, greet) ||
            sure_listen(CRASH, crash_on_message) || sure_listen(IGNORE, ignore) ||
-           sure_listen(ECHO, greet) != -EADDRINUSE;
+           sure_listen(DAWDLE, dawdle) || sure_listen(ECHO, greet) != -EADDRINUSE;
 }
 
 static const char *name_of(int result)
@@ -47,6 +59,12 @@ static const char *name_of(int result)
 static sure_msg *stats(sure_msg *request)
 {
     return sure_printf("%ld %ld %s", sent, streaming, name_of(last_error));
+}
+
+static sure_msg *dismiss(sure_msg *request)
+{
+    is_dismissed = 1;
+    return request;
 }
 
 static sure_msg *nap(sure_msg *request)
@@ -178,15 +196,16 @@ static sure_msg *hear(sure_msg *request)
     return report;
 }
 
-/* Sends to a peer that never reads. Answers with how many KiB went, and why no more did. */
+/* Sends for as long as it can. Answers with how many KiB went, and why no more did. */
 static sure_msg *flood(sure_msg *request)
 {
     sure_conn *connection;
-    int error = sure_connect(sure_query(request, "to"), IGNORE, &connection), count = 0;
+    int error = sure_connect(sure_query(request, "to"), number(request, "port"), &connection);
+    int count = 0;
     while (!error && !(error = sure_send(connection, sure_alloc(1024))))
         count++;
     return sure_printf("%d %s", count, name_of(error));
 }
 
 ACTIONS(ACTION(stats), ACTION(nap), ACTION(all), ACTION(parts), ACTION(attend), ACTION(tell),
-        ACTION(gather), ACTION(chat), ACTION(hear), ACTION(flood))
+        ACTION(gather), ACTION(chat), ACTION(hear), ACTION(flood), ACTION(dismiss))
