@@ -76,7 +76,7 @@ MONITOR := $(call sources,hypervisor-agent/kvm) $(KVM_JAIL) zstack/channel.c
 KEEPER := $(call sources,hypervisor-agent/libvirt) zstack/channel.c \
 	$(addprefix hypervisor-agent/,app/files.c host/host.c)
 GATEWAY := $(CORE) $(call sources,zstack zstack/http zstack/outbound zstack/store)
-AGENT_LIBS := -lyaml -ljansson -lcurl -lev -lsqlite3
+AGENT_LIBS := -lyaml -ljansson -lcurl -lev -lsqlite3 -lcrypto
 
 $(O)/obj/llhttp.o: | $(O)/config.h
 	@mkdir -p $(@D)

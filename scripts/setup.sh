@@ -37,6 +37,7 @@ need_build() {
     need libev-dev /usr/include/ev.h
     need libsqlite3-dev /usr/include/sqlite3.h
     need libseccomp-dev /usr/include/seccomp.h
+    need libssl-dev /usr/include/openssl/ssl.h
     need bubblewrap /usr/bin/bwrap
     need pkgconf /usr/bin/pkg-config
 }

@@ -70,7 +70,8 @@ int main(int argc, char **argv)
     processor_start(&machine, &launch);
     doorbell_listen(&machine, fds[LAUNCH_OWN_DOORBELL]);
     doorbell_add(&machine, SURE_AGENT_SEAT, fds[LAUNCH_AGENT_DOORBELL]);
-    doorbell_add(&machine, launch.caller_seat, fds[LAUNCH_CALLER_DOORBELL]);
+    if (launch.caller_seat != SURE_AGENT_SEAT)
+        doorbell_add(&machine, launch.caller_seat, fds[LAUNCH_CALLER_DOORBELL]);
     close(machine.kvm);
     jail_enter_kvm();
 

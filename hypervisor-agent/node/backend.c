@@ -3,6 +3,7 @@
 #include "app/text.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static const struct backend *const backends[] = {&backend_kvm, &backend_libvirt, &backend_native,
                                                  &backend_qemu};
@@ -52,4 +53,12 @@ const struct backend *backend_choose(const struct node_options *options, bool *h
     bool usable = backend && backend->open(options, has_keys) &&
                   can_give_gate(backend, options->gate, *has_keys);
     return usable ? backend : NULL;
+}
+
+void program_free(struct program *program)
+{
+    if (program->template.shape.file_size && program->template.file > 0)
+        close(program->template.file);
+    for (size_t i = 0; program->unikraft.memory_mib && i < UNIKRAFT_FILE_COUNT; i++)
+        close(program->unikraft.files[i]);
 }

@@ -19,9 +19,10 @@ struct program {
 };
 
 struct vm_plan {
-    const struct program *program;
+    struct program *program; /* outlasts the VM */
     const struct member *member;
-    const struct member *first_caller;
+    const struct member *first_caller; /* or NULL */
+    bool is_seed;                      /* it only runs sure_init, and is then frozen */
     /* Runs once, when the guest can no longer touch the pool. The VM is freed after it. */
     void (*exited)(void *owner, int wait_status);
     void *owner;
@@ -46,6 +47,11 @@ struct backend {
     /* The guest is about to hear of a link to this seat, perhaps not its first. May be NULL. */
     void (*meet)(struct vm *vm, uint32_t seat);
     void (*kill)(struct vm *vm);
+    /*
+     * Ends a seed that has said READY. Once it has exited, the program's instances start from what
+     * it had in memory. NULL on a back end without snapshots.
+     */
+    void (*freeze)(struct vm *vm);
 };
 
 extern const struct backend backend_kvm, backend_libvirt, backend_native, backend_qemu;
@@ -56,6 +62,9 @@ extern const struct backend backend_unikraft;
 
 /* Opens the back end that the options ask for. If that fails, says why and returns NULL. */
 const struct backend *backend_choose(const struct node_options *options, bool *has_keys);
+
+/* Once it has no VM. It may have been loaded only in part. */
+void program_free(struct program *program);
 
 /* backend_kvm.c */
 

@@ -87,7 +87,7 @@ static int start(const struct vm_plan *plan, struct vm **vm)
     struct launch launch = {
         .shape = plan->program->template.shape,
         .seat = plan->member->seat,
-        .caller_seat = plan->first_caller->seat,
+        .caller_seat = plan->first_caller ? plan->first_caller->seat : SURE_AGENT_SEAT,
     };
     const int fds[LAUNCH_FD_COUNT] = {
         [LAUNCH_TEMPLATE] = plan->program->template.file,
@@ -115,4 +115,4 @@ static int start(const struct vm_plan *plan, struct vm **vm)
     return 0;
 }
 
-const struct backend backend_kvm = {"kvm", true, open_backend, start, NULL, kill_monitor};
+const struct backend backend_kvm = {"kvm", true, open_backend, start, NULL, kill_monitor, NULL};

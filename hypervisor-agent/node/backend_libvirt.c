@@ -199,4 +199,5 @@ static int start(const struct vm_plan *plan, struct vm **vm)
     return 0;
 }
 
-const struct backend backend_libvirt = {"libvirt", true, open_backend, start, meet, kill_machine};
+const struct backend backend_libvirt = {"libvirt", true,         open_backend, start,
+                                        meet,      kill_machine, NULL};

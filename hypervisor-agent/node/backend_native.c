@@ -211,4 +211,5 @@ static int start(const struct vm_plan *plan, struct vm **vm)
     return 0;
 }
 
-const struct backend backend_native = {"native", false, open_backend, start, meet, kill_process};
+const struct backend backend_native = {"native", false,        open_backend, start,
+                                       meet,     kill_process, NULL};

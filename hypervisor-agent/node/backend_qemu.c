@@ -161,6 +161,6 @@ static int start(const struct vm_plan *plan, struct vm **vm)
     return 0;
 }
 
-const struct backend backend_qemu = {"qemu", true, open_backend, start, meet, kill_machine};
-const struct backend backend_unikraft = {"qemu", true, open_for_unikraft,
-                                         start,  meet, kill_machine};
+const struct backend backend_qemu = {"qemu", true, open_backend, start, meet, kill_machine, NULL};
+const struct backend backend_unikraft = {"qemu",       true, open_for_unikraft, start, meet,
+                                         kill_machine, NULL};

@@ -208,7 +208,7 @@ int instance_start(struct function *function, const struct member *first_caller)
     instance->line.out.lap = SURE_RING_SIZE; /* turning round early would leave less room */
     send_start(instance);
 
-    struct vm_plan plan = {&function->program, member, first_caller, on_vm_exit, instance};
+    struct vm_plan plan = {&function->program, member, first_caller, false, on_vm_exit, instance};
     error = function->program.backend->start(&plan, &instance->vm);
     if (error) {
         destroy(instance);

@@ -145,7 +145,7 @@ const char *unikraft_load(struct unikraft *unikraft, const struct app *app,
         fault = "it needs more than the 3 GiB that Unikraft can have here; lower its `memory`";
     if (!fault)
         fault = write_files(unikraft->files, &image, app, function);
-    unikraft->memory_mib = sure_round_up(ram, SURE_STEP) / SURE_MIB;
+    unikraft->memory_mib = fault ? 0 : sure_round_up(ram, SURE_STEP) / SURE_MIB;
     elf_free(&image);
     return fault;
 }
