@@ -6,7 +6,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /*
  * Past a domain's quota, of heap or of QUOTA_STEPS, further requests wait in the caller's ring.
@@ -38,6 +37,7 @@ struct bridge {
     struct relay_list exchanging; /* with the callee */
     struct relay_list moving;     /* being copied, or waiting for room in the ring */
     size_t relay_count;
+    int refusal;
     enum { OPEN, BROKEN, REPORTED, DOWN } state;
     TAILQ_ENTRY(bridge) entry;
 };
@@ -63,7 +63,7 @@ static void empty(struct relay *relay)
     relay->exchange.head_size = 0;
     body_free(&relay->exchange.body);
     body_free(&relay->source);
-    charge(relay, (struct holdings){0, 0});
+    charge(relay, (struct holdings){sizeof *relay, 0});
 }
 
 static void destroy(struct relay *relay, struct relay_list *list)
@@ -71,6 +71,7 @@ static void destroy(struct relay *relay, struct relay_list *list)
     TAILQ_REMOVE(list, relay, entry);
     relay->bridge->relay_count--;
     empty(relay);
+    charge(relay, (struct holdings){0, 0});
     free(relay);
 }
 
@@ -119,6 +120,7 @@ static void on_reply(struct exchange *exchange, struct reply *reply)
     struct bridge *bridge = relay->bridge;
     empty(relay);
     relay->status = reply->status;
+    exchange->origin = reply->origin;
     relay->source = reply->pages;
     reply->pages = (struct body){0};
     load(relay, reply->head, reply->head_size, reply->data, reply->size, &bridge->domain->port.pool,
@@ -146,12 +148,15 @@ static bool take_request(struct bridge *bridge)
     };
     relay->exchange.deadline = request.deadline;
     relay->exchange.hops = request.hops;
+    relay->exchange.origin = request.origin >> 32;
     if (!link_take(&bridge->link, &request))
-        relay->status = -ECONNRESET;
+        fail(relay, -ECONNRESET);
     else
         relay->source = body_in_pool(&bridge->domain->port.pool, request.buffer, request.body_size);
     if (request.body_size > service->max_body)
         fail(relay, -EMSGSIZE);
+    if (bridge->refusal)
+        fail(relay, bridge->refusal);
     if (!relay->status)
         load(relay, request.head, request.head_size, request.body, request.body_size,
              &service->domain->port.pool, POOL_SPARE_RESERVE);
@@ -183,6 +188,7 @@ static bool send_reply(struct relay *relay, uint64_t now)
     struct sure_message reply = exchange_message(&relay->exchange, now);
     reply.call = relay->call;
     reply.status = relay->status;
+    reply.origin = (uint64_t)relay->exchange.origin << 32;
     if (!link_send(&relay->bridge->link, &reply))
         return false;
     if (relay->exchange.body.pool)
@@ -204,6 +210,8 @@ static void move_relays(struct bridge *bridge, size_t *allowance, uint64_t now)
         } else if (send_reply(relay, now)) {
             destroy(relay, &bridge->moving);
             replied++;
+        } else {
+            break; /* the rest wait until the caller reads its replies */
         }
     }
     /* There may be more to copy, or room for requests that had to wait. */
@@ -235,7 +243,6 @@ static bool pump(struct bridge *bridge, size_t *allowance, uint64_t now)
         if (!domain_tell_agent(domain, SURE_CONTROL_CLOSED, &link))
             return false;
         TAILQ_REMOVE(&domain->bridges, bridge, entry);
-        close(bridge->link.doorbell);
         free(bridge);
         domain_activate(domain); /* another link may have waited for what this one held */
         return true;
@@ -268,25 +275,29 @@ bool bridges_pump(struct domain *domain, uint64_t now)
     return settled;
 }
 
-int bridge_up(struct domain *domain, struct service *service, const struct sure_control *up,
-              int doorbell)
+int bridge_up(struct domain *domain, struct service *service, const struct sure_control *up)
 {
     struct bridge *bridge = malloc(sizeof *bridge);
     if (!bridge)
         return -ENOMEM;
     *bridge = (struct bridge){.domain = domain, .service = service};
     link_open(&bridge->link, &domain->port, up, LINK_CALLEE);
-    bridge->link.doorbell = doorbell;
     TAILQ_INIT(&bridge->exchanging);
     TAILQ_INIT(&bridge->moving);
     TAILQ_INSERT_TAIL(&domain->bridges, bridge, entry);
     return 0;
 }
 
-void bridge_down(struct domain *domain, uint32_t cell)
+void bridge_hear(struct domain *domain, enum sure_control_kind kind,
+                 const struct sure_control *control)
 {
     struct bridge *bridge;
-    TAILQ_FOREACH (bridge, &domain->bridges, entry)
-        if (bridge->link.cell == cell)
+    TAILQ_FOREACH (bridge, &domain->bridges, entry) {
+        if (bridge->link.cell != control->cell)
+            continue;
+        if (kind == SURE_CONTROL_LINK_DOWN)
             bridge->state = DOWN;
+        else
+            bridge->refusal = control->error;
+    }
 }

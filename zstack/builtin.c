@@ -17,6 +17,12 @@ int builtin_open(struct service *service, const struct gateway_service *order)
     return service->builtin ? service->builtin->open(order, &service->builtin_state) : 0;
 }
 
+void builtin_close(struct service *service)
+{
+    if (service->builtin && service->builtin->close)
+        service->builtin->close(service->builtin_state);
+}
+
 /* A body that is too large for a ring has to be in a pool, as an instance's reply would be. */
 static void move_to_pages(struct reply *reply, struct sure_pool *pool)
 {

@@ -20,6 +20,8 @@ struct builtin {
     int (*start)(void *state, struct exchange *exchange);
     /* The exchange has gone: do not touch it again, or finish it. */
     void (*abandon)(void *job);
+    /* Nothing more will be started, so it lets go of its files. May be NULL. */
+    void (*close)(void *state);
 };
 
 extern const struct builtin builtin_store;
@@ -29,3 +31,4 @@ void builtin_finish(struct exchange *exchange, struct reply *reply);
 
 /* For the data plane. Leaves a service that instances answer as it is. Returns 0 or -errno. */
 int builtin_open(struct service *service, const struct gateway_service *order);
+void builtin_close(struct service *service);

@@ -3,7 +3,6 @@
 
 #include "builtin.h"
 #include "channel.h"
-#include "routes.h"
 
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -144,12 +143,11 @@ static bool tell_agent(struct sure_caller *caller, enum sure_control_kind kind,
 
 static void ring_doorbell(struct sure_link *link)
 {
-    eventfd_write(link->doorbell, 1);
+    eventfd_write(((struct domain *)link->port)->peer_doorbells[link->peer_seat], 1);
 }
 
 static void dispose(struct sure_outbound *outbound)
 {
-    close(outbound->link.doorbell);
     free(outbound);
 }
 
@@ -163,7 +161,8 @@ static int add_domain(const struct gateway_order *order, int pool, int doorbell)
     struct sure_call *calls = mmap(NULL, CALLER_MAX_CALLS * sizeof *calls, PROT_READ | PROT_WRITE,
                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     struct domain *domain = table_add(&domains, sizeof *domain);
-    if (calls == MAP_FAILED || !domain)
+    if (calls == MAP_FAILED || !domain ||
+        !(domain->peer_doorbells = calloc(SURE_CELLS, sizeof(int))))
         return -ENOMEM;
 
     domain->number = order->domain;
@@ -191,22 +190,34 @@ static int add_domain(const struct gateway_order *order, int pool, int doorbell)
 
 static int add_service(struct domain *domain, const struct gateway_service *order)
 {
-    struct service *service = table_add(&services, 2 * sizeof *service);
-    if (!service)
+    struct twins {
+        struct service requests, follow_ups;
+        struct sure_target target;
+    } *twins = table_add(&services, sizeof *twins);
+    if (!twins)
         return -ENOMEM;
+    twins->target.number = order->number;
+    struct service *service = &twins->requests;
     service->domain = domain;
-    service->target.number = services.count - 1;
-    service->timeout = order->timeout;
-    service->max_body = order->max_body;
-    TAILQ_INIT(&service->waiting);
+    service->target = &twins->target;
     int error = builtin_open(service, order);
 
-    struct service *twin = service + 1;
-    *twin = *service;
-    service->follow_ups = service->builtin ? service : twin;
-    twin->target.number |= SURE_FOLLOW_UP_LINK;
-    TAILQ_INIT(&twin->waiting);
-    return error ? error : routes_add(order->app, order->function, order->route, service);
+    twins->follow_ups = *service;
+    service->follow_ups = service->builtin ? service : &twins->follow_ups;
+    TAILQ_INIT(&service->waiting);
+    TAILQ_INIT(&twins->follow_ups.waiting);
+    return error;
+}
+
+static int set_service(struct domain *domain, const struct gateway_service *order)
+{
+    int error = order->number == services.count ? add_service(domain, order) : 0;
+    if (error)
+        return error;
+    struct service *service = services.items[order->number];
+    service->timeout = service->follow_ups->timeout = order->timeout;
+    service->max_body = service->follow_ups->max_body = order->max_body;
+    return 0;
 }
 
 struct service *service_follow_ups(struct service *service)
@@ -214,19 +225,17 @@ struct service *service_follow_ups(struct service *service)
     return service->follow_ups;
 }
 
-static struct service *service_numbered(uint32_t number)
+struct service *service_numbered(uint32_t number)
 {
-    struct service *service = services.items[number & ~SURE_FOLLOW_UP_LINK];
-    return number & SURE_FOLLOW_UP_LINK ? service->follow_ups : service;
+    return services.items[number];
 }
 
-static int add_link(struct service *service, const struct sure_control *up, int doorbell)
+static int add_link(struct service *service, const struct sure_control *up)
 {
     struct sure_outbound *outbound = malloc(sizeof *outbound);
     if (!outbound)
         return -ENOMEM;
-    caller_link_up(&service->domain->caller, outbound, &service->target, up);
-    outbound->link.doorbell = doorbell;
+    caller_link_up(&service->domain->caller, outbound, service->target, up);
     return 0;
 }
 
@@ -236,25 +245,32 @@ int domains_obey(const struct gateway_order *order, const int fds[2])
         return add_domain(order, fds[0], fds[1]);
     struct domain *domain = domains.items[order->domain];
     if (order->kind == GATEWAY_SERVICE)
-        return add_service(domain, &order->service);
+        return set_service(domain, &order->service);
 
-    const struct sure_control *control = &order->control;
-    if (order->kind == SURE_CONTROL_LINK_UP && fds[0] < 0)
-        return -EMFILE; /* a new gateway starts without clients or links */
-    domain_activate(domain);
-    if (control->target == SURE_INBOUND) {
-        if (order->kind == SURE_CONTROL_LINK_UP)
-            return bridge_up(domain, service_numbered(control->service), control, fds[0]);
-        bridge_down(domain, control->cell);
+    if (order->kind == GATEWAY_SERVICE_END) {
+        builtin_close(service_numbered(order->service.number));
         return 0;
     }
+    const struct sure_control *control = &order->control;
+    if (order->kind == SURE_CONTROL_LINK_UP && !domain->peer_doorbells[control->peer_seat]) {
+        if (fds[0] < 0)
+            return -EMFILE; /* a new gateway starts without clients or links */
+        domain->peer_doorbells[control->peer_seat] = fds[0];
+    }
+    domain_activate(domain);
+    if (control->target == SURE_INBOUND) {
+        if (order->kind != SURE_CONTROL_LINK_UP) {
+            bridge_hear(domain, order->kind, control);
+            return 0;
+        }
+        struct service *callee = service_numbered(control->service);
+        return bridge_up(domain, control->parent ? callee->follow_ups : callee, control);
+    }
+
     struct service *service = service_numbered(control->target);
     if (order->kind == SURE_CONTROL_LINK_UP)
-        return add_link(service, control, fds[0]);
-    if (order->kind == SURE_CONTROL_LINK_DOWN)
-        caller_link_down(&domain->caller, &service->target);
-    else
-        caller_refused(&service->target, control);
+        return add_link(service, control);
+    caller_hear(&domain->caller, service->target, order->kind, control);
     return 0;
 }
 

@@ -15,12 +15,12 @@
 
 struct service {
     struct domain *domain;
-    struct sure_target target;
-    struct service *follow_ups; /* a twin with a link of its own, or itself; NULL in that twin */
+    struct sure_target *target; /* shared with its twin */
+    struct service *follow_ups; /* a twin with a queue of its own, or itself; NULL in that twin */
     uint64_t timeout, max_body;
     const struct builtin *builtin; /* NULL if instances answer it */
     void *builtin_state;
-    TAILQ_HEAD(exchange_queue, exchange) waiting; /* not in a ring yet; earliest deadline first */
+    TAILQ_HEAD(exchange_queue, exchange) waiting; /* not in a ring yet */
     size_t waiting_count;
     uint32_t most_on_offer; /* steps that it has been sent, and perhaps not yet taken */
     bool backlogged;
@@ -32,6 +32,7 @@ struct domain {
     struct sure_caller caller;
     uint32_t number;
     ev_io doorbell;
+    int *peer_doorbells; /* by seat, which keeps its doorbell from one member to the next */
     ev_timer timer;
     uint64_t timer_due;
     TAILQ_HEAD(, service) backlog;
@@ -47,6 +48,7 @@ struct domain {
 /* domain.c */
 
 void domains_start(int channel);
+struct service *service_numbered(uint32_t number);
 /* Carries out an order from the agent, and takes over its descriptors. Returns 0 or -errno. */
 int domains_obey(const struct gateway_order *order, const int fds[2]);
 /* Has the event loop pump this domain until it has nothing left to wait for. */
@@ -57,10 +59,11 @@ bool domain_tell_agent(struct domain *domain, enum sure_control_kind kind,
 
 /* bridge.c */
 
-/* Takes over the doorbell. Returns 0 or -errno. */
-int bridge_up(struct domain *domain, struct service *service, const struct sure_control *up,
-              int doorbell);
-void bridge_down(struct domain *domain, uint32_t cell);
+/* Returns 0 or -errno. */
+int bridge_up(struct domain *domain, struct service *service, const struct sure_control *up);
+/* LINK_DOWN; or REFUSED, once policy no longer allows what the link was made for. */
+void bridge_hear(struct domain *domain, enum sure_control_kind kind,
+                 const struct sure_control *control);
 /* Moves the calls that leave this domain along. False if it has to be called again. */
 bool bridges_pump(struct domain *domain, uint64_t now);
 

@@ -11,19 +11,18 @@
 /* A call's cookie is its exchange; or, once that is abandoned, its service and this bit. */
 #define ORPHAN 1UL
 
-/* A new exchange nearly always belongs at the end, and one that goes again at the front. */
-static void enqueue(struct exchange *exchange)
+/*
+ * First come, first served, and only the first one's deadline is watched. No client's is earlier
+ * than those ahead of it, and a calling function times out by itself.
+ */
+static void enqueue(struct exchange *exchange, bool goes_again)
 {
     struct service *service = exchange->service;
-    struct exchange *before = TAILQ_LAST(&service->waiting, exchange_queue);
-    if (before && exchange->deadline < TAILQ_FIRST(&service->waiting)->deadline)
-        before = NULL;
-    while (before && before->deadline > exchange->deadline)
-        before = TAILQ_PREV(before, exchange_queue, waiting);
-    if (before)
-        TAILQ_INSERT_AFTER(&service->waiting, before, exchange, waiting);
-    else
+    if (goes_again)
         TAILQ_INSERT_HEAD(&service->waiting, exchange, waiting);
+    else
+        TAILQ_INSERT_TAIL(&service->waiting, exchange, waiting);
+
     exchange->call = NULL;
     exchange->job = NULL;
     service->waiting_count++;
@@ -42,7 +41,7 @@ static void dequeue(struct exchange *exchange)
 void exchange_continue(struct exchange *exchange, uint64_t now)
 {
     exchange->deadline = sure_min(exchange->deadline, now + exchange->service->timeout);
-    enqueue(exchange);
+    enqueue(exchange, false);
 }
 
 void exchange_start(struct exchange *exchange)
@@ -87,11 +86,15 @@ void exchange_finish(struct exchange *exchange, struct reply *reply)
 /* A request that has been given up leaves its buffer on offer until the function gets to it. */
 static bool may_offer(struct service *service, uint32_t steps)
 {
-    const struct sure_outbound *outbound = service->target.outbound;
-    if (outbound && steps && service->most_on_offer + steps > QUOTA_STEPS)
-        service->most_on_offer =
-            pool_count_offers(&service->domain->port.pool, outbound->link.cell);
-    return !outbound || !outbound->unanswered || service->most_on_offer + steps <= QUOTA_STEPS;
+    if (!steps || service->most_on_offer + steps <= QUOTA_STEPS)
+        return true;
+    service->most_on_offer = 0;
+    const struct sure_outbound *outbound;
+    SLIST_FOREACH (outbound, &service->target->outbounds, sibling)
+        if (outbound->unanswered && outbound->for_follow_ups == !service->follow_ups)
+            service->most_on_offer +=
+                pool_count_offers(&service->domain->port.pool, outbound->link.cell);
+    return service->most_on_offer + steps <= QUOTA_STEPS;
 }
 
 static int send_request(struct exchange *exchange, uint64_t now)
@@ -107,11 +110,14 @@ static int send_request(struct exchange *exchange, uint64_t now)
         return -EBUSY;
 
     struct sure_message request = exchange_message(exchange, now);
+    request.origin = service->follow_ups ? 0 : exchange->origin;
+    if (!service->follow_ups && !request.origin)
+        return -ECONNRESET;
     uint32_t steps = body->pool ? pool_steps(body->size) : 0;
     if (!may_offer(service, steps))
         return -EAGAIN;
-    int error = caller_send(&service->domain->caller, &service->target, &request,
-                            (uint64_t)exchange, &exchange->call);
+    int error = caller_send(&service->domain->caller, service->target, &request, (uint64_t)exchange,
+                            &exchange->call);
     if (!error && body->pool) {
         *body = (struct body){0};
         service->most_on_offer += steps;
@@ -183,6 +189,7 @@ static void complete(struct domain *domain, const struct sure_outcome *outcome)
         .data = pages.pool ? pages.data : message->body,
         .size = message->body_size,
         .pages = pages,
+        .origin = (uint32_t)message->origin,
     };
     if (outcome->cookie & ORPHAN) {
         bury((struct service *)(outcome->cookie & ~ORPHAN), &reply);
@@ -197,7 +204,7 @@ static void complete(struct domain *domain, const struct sure_outcome *outcome)
     }
     if (pages.pool)
         exchange->body = pages;
-    enqueue(exchange);
+    enqueue(exchange, true);
 }
 
 void exchanges_complete(struct domain *domain, uint64_t now)

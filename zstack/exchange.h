@@ -41,6 +41,7 @@ struct reply {
      * callback may keep it: copy the struct, zero this one, and call body_free later.
      */
     struct body pages;
+    uint32_t origin; /* who answered, for the follow-ups of a stream */
 };
 
 struct exchange {
@@ -49,6 +50,7 @@ struct exchange {
     const char *head; /* at most SURE_MAX_HEAD */
     size_t head_size;
     struct body body; /* the data plane frees it before `done`, or on abandon */
+    uint32_t origin;  /* of a follow-up */
     void (*done)(struct exchange *exchange, struct reply *reply);
 
     /* The data plane's own. */

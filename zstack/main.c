@@ -23,6 +23,17 @@ static int obey(const struct gateway_order *order, const int fds[2])
         return trust_add_range(&order->range);
     if (order->kind == GATEWAY_OUTBOUND_AUTHORITIES)
         return trust_add_authorities(fds[0]);
+    if (order->kind == GATEWAY_ROUTE)
+        return routes_stage_function(order->route.name, order->route.path,
+                                     service_numbered(order->route.service));
+    if (order->kind == GATEWAY_HOST)
+        return routes_stage_host(order->route.name);
+    if (order->kind == GATEWAY_APP)
+        return routes_commit(order->route.name);
+    if (order->kind == GATEWAY_DEFAULT_APP) {
+        routes_set_default(order->route.name);
+        return 0;
+    }
     return domains_obey(order, fds);
 }
 
@@ -34,7 +45,7 @@ static void allow_descriptors(enum descriptors which)
         return;
     files.rlim_cur = files.rlim_max;
     if (which == CLIENTS_DESCRIPTORS)
-        files.rlim_cur -= sure_min(files.rlim_max / 4, SURE_CELLS);
+        files.rlim_cur -= files.rlim_max / GATEWAY_DOORBELL_SHARE;
     setrlimit(RLIMIT_NOFILE, &files);
 }
 
@@ -64,6 +75,7 @@ int main(void)
 
     ev_io orders;
     ev_io_init(&orders, on_orders, CHANNEL_CHILD_FD, EV_READ);
+    ev_set_priority(&orders, EV_MAXPRI); /* a request that follows a deploy finds its routes */
     ev_io_start(EV_DEFAULT, &orders);
     domains_start(CHANNEL_CHILD_FD);
     ev_run(EV_DEFAULT, 0);

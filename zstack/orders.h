@@ -10,10 +10,16 @@
 
 #include <time.h>
 
-/* These follow enum sure_control_kind, whose messages pass here too. LINK_UP brings a doorbell. */
+/* These follow enum sure_control_kind, whose messages pass here too. A seat's first LINK_UP brings
+ * its doorbell. */
 enum gateway_order_kind {
     GATEWAY_DOMAIN = 100, /* with the pool and the gateway's doorbell in it */
-    GATEWAY_SERVICE,
+    GATEWAY_SERVICE,      /* a new one, or new limits for one */
+    GATEWAY_SERVICE_END,  /* nothing will use it again */
+    GATEWAY_ROUTE,        /* these two stage what the next GATEWAY_APP puts in place */
+    GATEWAY_HOST,
+    GATEWAY_APP,
+    GATEWAY_DEFAULT_APP,
     GATEWAY_LISTEN_PUBLIC, /* with the socket */
     GATEWAY_LISTEN_OWNER,
     GATEWAY_OUTBOUND_RANGE,
@@ -30,15 +36,24 @@ struct gateway_order {
             uint32_t id, seat;
         } member;
         struct address_range range;
+        struct gateway_route {
+            uint32_t service;
+            char name[SURE_MAX_HOST + 1]; /* of a function, a host or an app */
+            char path[SURE_MAX_ROUTE + 1];
+        } route;
         struct gateway_service {
+            uint32_t number;
             uint64_t timeout, max_body;
-            char app[SURE_MAX_NAME + 1], function[SURE_MAX_NAME + 1], route[SURE_MAX_ROUTE + 1];
+            char app[SURE_MAX_NAME + 1], function[SURE_MAX_NAME + 1];
             enum service_kind kind;
             uint32_t concurrency;
             char address[SURE_MAX_ROUTE + 1]; /* of a built-in one: its file or its URL */
         } service;
     };
 };
+
+/* The gateway keeps one in so many of its descriptors for doorbells, and is sent no more. */
+#define GATEWAY_DOORBELL_SHARE 4
 
 /* From the gateway. */
 struct gateway_report {

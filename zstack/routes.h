@@ -6,10 +6,15 @@
 struct service;
 
 /*
- * `route` is "/" or "/a/b", or empty for an internal function. The first app to be added also gets
- * every host that names no app. Copies the strings. Returns 0 or -ENOMEM.
+ * An app's routes change all at once: stage its functions and hosts, then commit. With nothing
+ * staged, that removes it. These copy their strings, and return 0 or -ENOMEM.
  */
-int routes_add(const char *app, const char *function, const char *route, struct service *service);
+/* `route` is "/" or "/a/b", or empty for an internal function. */
+int routes_stage_function(const char *name, const char *route, struct service *service);
+int routes_stage_host(const char *host);
+int routes_commit(const char *app);
+/* The app that gets every host that nobody has named. Empty for none. */
+void routes_set_default(const char *app);
 
 /* For outside clients. `host` is as they sent it, and may be empty; `path` is decoded. */
 struct service *routes_match(const char *host, const char *path);

@@ -83,4 +83,10 @@ static void abandon(void *argument)
     job->request.deadline = 1; /* long past */
 }
 
-const struct builtin builtin_store = {.open = open_store, .start = start, .abandon = abandon};
+static void close_store(void *state)
+{
+    store_close(state);
+}
+
+const struct builtin builtin_store = {
+    .open = open_store, .start = start, .abandon = abandon, .close = close_store};

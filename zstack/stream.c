@@ -21,6 +21,7 @@ int stream_open(struct stream **stream, struct service *service, const struct re
     if (!(*stream = calloc(1, sizeof **stream)))
         return -EBUSY;
     (*stream)->exchange.service = service_follow_ups(service);
+    (*stream)->exchange.origin = reply->origin;
     memcpy((*stream)->name, field.value, STREAM_NAME_SIZE);
     return 0;
 }

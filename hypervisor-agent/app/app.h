@@ -9,6 +9,11 @@
 #include <stdint.h>
 #include <string.h>
 
+struct app_scale {
+    uint64_t min, max;
+    uint64_t idle, slo; /* nanoseconds; an slo of 0 is none */
+};
+
 struct app_function {
     char *name;
     char **sources;      /* relative to the app's folder, and inside it */
@@ -24,11 +29,15 @@ struct app_function {
     size_t accept_count;
     char **env; /* "NAME=value" */
     size_t env_count;
+    char **secrets; /* names. On a node, the last of `env` hold their values */
+    size_t secret_count;
     uint64_t timeout; /* nanoseconds */
     uint64_t memory;  /* bytes */
     uint64_t max_body;
-    uint32_t concurrency;
-    char *image; /* its path: as the manifest gives it, or once built */
+    uint64_t concurrency;
+    struct app_scale scale;
+    char *image;     /* its path: as the manifest gives it, or once built */
+    char *sanitized; /* a program to run in its stead, or NULL */
     bool is_unikraft;
     enum service_kind kind; /* only SERVICE_INSTANCE has code, an image and instances */
     char *address;          /* of the others: a file or a URL */
@@ -37,6 +46,8 @@ struct app_function {
 struct app {
     char *name;
     char *folder;
+    char **hosts; /* in lower case */
+    size_t host_count;
     struct app_function *functions;
     size_t function_count;
     char **outsiders; /* what else its functions call: "APP/FUNCTION", or STORE_TARGET */

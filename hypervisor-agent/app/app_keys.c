@@ -1,5 +1,6 @@
 /* The top-level keys of a manifest. */
 #include "abi/bounds.h"
+#include "app/hosts_key.h"
 #include "app/schema.h"
 #include "app/url_key.h"
 #include "host/host.h"
@@ -9,6 +10,7 @@ static const struct app_function defaults = {
     .memory = 128 * SURE_MIB,
     .max_body = 32 * SURE_MIB,
     .concurrency = 128,
+    .scale = {.max = 8, .idle = 60 * SURE_SECOND},
 };
 
 static bool read_app(struct reader *reader, yaml_node_t *value)
@@ -52,8 +54,8 @@ static const struct schema_key keys[] = {
     {"app", read_app, "shop", .shape = SCHEMA_TEXT, .required = true},
     {"functions", read_functions, "{hello: {source: [hello.c]}}", .shape = SCHEMA_MAPPING,
      .required = true},
+    {"hosts", hosts_key_read, "[shop.example]", .shape = SCHEMA_LIST},
     {.name = "export"},
-    {.name = "hosts"},
     {0},
 };
 

@@ -103,23 +103,16 @@ static bool check_output(const struct app *app, const struct app_function *funct
                                   app->name, function->name);
 }
 
-char *build_sanitized_path(const struct app_function *function)
-{
-    return host_format("%s.sanitized", function->image);
-}
-
 static bool move_image(struct app_function *function, struct compiler_options options,
                        const char *folder)
 {
     char *fresh = image_path(options.sandbox->scratch, function);
-    if (!options.sanitize)
-        function->image = image_path(folder, function);
-    char *path =
-        options.sanitize ? build_sanitized_path(function) : host_format("%s", function->image);
+    const char *path = options.sanitize
+                           ? (function->sanitized = host_format("%s.sanitized", function->image))
+                           : (function->image = image_path(folder, function));
     bool ok = !rename(fresh, path) ||
               text_complain("cannot write %s: %s; move it away, or choose another folder", path,
                             strerror(errno));
-    free(path);
     free(fresh);
     return ok;
 }

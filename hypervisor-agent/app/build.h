@@ -12,7 +12,6 @@
  */
 bool build_app(struct app *app, const char *folder, const char *state);
 
-/* After build_app, builds each function with sources again, with sanitizers, beside its image. */
+/* After build_app, builds each function with sources again, with sanitizers, and sets `sanitized`.
+ */
 bool build_sanitized(struct app *app, const char *state);
-/* Where that puts the function's program. The caller frees it. */
-char *build_sanitized_path(const struct app_function *function);

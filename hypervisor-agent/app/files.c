@@ -31,6 +31,26 @@ int files_read(int fd, size_t limit, char **data, size_t *size)
     return 0;
 }
 
+int files_write(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put = write(fd, (const char *)data + done, size - done);
+        if (put < 0)
+            return -errno;
+        done += put;
+    }
+    return 0;
+}
+
+int files_sync(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int error = fd < 0 || fsync(fd) < 0 ? -errno : 0;
+    if (fd >= 0)
+        close(fd);
+    return error;
+}
+
 int files_seal(int memfd)
 {
     int seals = F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;

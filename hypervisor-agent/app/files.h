@@ -8,6 +8,10 @@
 /* Reads to the end; -EFBIG past `limit` bytes. On success the caller frees *data. */
 int files_read(int fd, size_t limit, char **data, size_t *size);
 
+int files_write(int fd, const void *data, size_t size);
+/* Waits until a file or a folder is on disk. */
+int files_sync(const char *path);
+
 /* Makes a memfd read-only for good, whoever holds it. */
 int files_seal(int memfd);
 

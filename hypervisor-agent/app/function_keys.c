@@ -3,6 +3,7 @@
 #include "app/files.h"
 #include "app/policy_keys.h"
 #include "app/quantity.h"
+#include "app/scale_key.h"
 #include "app/schema.h"
 #include "app/text.h"
 #include "app/url_key.h"
@@ -204,7 +205,7 @@ static bool read_route(struct reader *reader, yaml_node_t *value)
 static const char *variable_problem(const yaml_node_t *env, const char *name,
                                     const yaml_node_t *value)
 {
-    if (!text_made_of(name, TEXT_UPPER TEXT_LOWER TEXT_DIGITS "_") || isdigit(name[0]))
+    if (!name_is_variable(name))
         return "is not a valid name; write NAME: VALUE, where NAME has only letters, digits and "
                "'_', and no digit first";
     if (!document_text(value))
@@ -238,6 +239,27 @@ static bool read_env(struct reader *reader, yaml_node_t *env)
     return true;
 }
 
+static bool read_secrets(struct reader *reader, yaml_node_t *list)
+{
+    struct app_function *function = reader->function;
+    function->secrets = host_calloc(document_count(list), sizeof *function->secrets);
+    for (size_t i = 0; i < document_count(list); i++) {
+        const yaml_node_t *item = document_item(&reader->document, list, i);
+        const char *name = document_text(item);
+        /* It is not quoted, since it may be the value itself. */
+        if (!name_is_variable(name))
+            return document_fail(&reader->document, item,
+                                 "a secret's name is not valid; " NAME_OF_SECRET_ADVICE);
+        size_t length = strlen(name);
+        for (size_t n = 0; n < function->env_count; n++)
+            if (!strncmp(function->env[n], name, length) && function->env[n][length] == '=')
+                return document_fail(&reader->document, item,
+                                     TEXT_QUOTED " is in 'env' too; keep one of them", name);
+        function->secrets[function->secret_count++] = host_format("%s", name);
+    }
+    return true;
+}
+
 static bool read_timeout(struct reader *reader, yaml_node_t *value)
 {
     return quantity_read(&reader->document, value, &quantity_duration, SURE_MIN_TIMEOUT,
@@ -258,11 +280,8 @@ static bool read_max_body(struct reader *reader, yaml_node_t *value)
 
 static bool read_concurrency(struct reader *reader, yaml_node_t *value)
 {
-    uint64_t count;
-    if (!quantity_read(&reader->document, value, &quantity_count, 1, SURE_MAX_CONCURRENCY, &count))
-        return false;
-    reader->function->concurrency = count;
-    return true;
+    return quantity_read(&reader->document, value, &quantity_count, 1, SURE_MAX_CONCURRENCY,
+                         &reader->function->concurrency);
 }
 
 static const struct schema_key keys[] = {
@@ -281,9 +300,9 @@ static const struct schema_key keys[] = {
     {"concurrency", read_concurrency, "128", .shape = SCHEMA_TEXT},
     {"files", read_files, "[static]", .shape = SCHEMA_LIST},
     {"libs", read_libs, "[jansson]", .shape = SCHEMA_LIST},
+    {"scale", scale_key_read, "{min: 0, max: 8, idle: 60s, slo: 50ms}", .shape = SCHEMA_MAPPING},
+    {"secrets", read_secrets, "[token]", .shape = SCHEMA_LIST},
     {.name = "rate"},
-    {.name = "scale"},
-    {.name = "secrets"},
     {.name = "topics"},
     {0},
 };

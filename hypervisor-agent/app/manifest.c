@@ -79,11 +79,14 @@ void manifest_free(struct app *app)
         free(function->calls);
         free_strings(function->accepts, function->accept_count);
         free_strings(function->env, function->env_count);
+        free_strings(function->secrets, function->secret_count);
         free(function->image);
+        free(function->sanitized);
         free(function->address);
     }
     free(app->functions);
     free_strings(app->outsiders, app->outsider_count);
+    free_strings(app->hosts, app->host_count);
     free(app->name);
     free(app->folder);
 }

@@ -2,6 +2,7 @@
 
 #include "abi/bounds.h"
 #include "app/text.h"
+#include "host/host.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -57,22 +58,40 @@ static const struct unit *largest_whole_unit(const struct quantity_kind *kind, u
     return unit;
 }
 
-bool quantity_read(const struct document *document, const yaml_node_t *node,
-                   const struct quantity_kind *kind, uint64_t min, uint64_t max, uint64_t *result)
+/* NULL, having set *result; or text for the caller to free. */
+static char *fault_in(const char *text, const struct quantity_kind *kind, uint64_t min,
+                      uint64_t max, uint64_t *result)
 {
-    const char *text = document_text(node);
     long double value;
     if (!parse(kind, text, &value))
-        return document_fail(document, node, TEXT_QUOTED " is not %s; %s", text, kind->what,
-                             kind->advice);
+        return host_format(TEXT_QUOTED " is not %s; %s", text, kind->what, kind->advice);
     value += 0.5; /* so that cutting the fraction off rounds */
     if (value < min || value >= max + 1) {
         const struct unit *low = largest_whole_unit(kind, min);
         const struct unit *high = largest_whole_unit(kind, max);
-        return document_fail(document, node,
-                             TEXT_QUOTED " is out of range; use %" PRIu64 "%s to %" PRIu64 "%s",
-                             text, min / low->scale, low->name, max / high->scale, high->name);
+        return host_format(TEXT_QUOTED " is out of range; use %" PRIu64 "%s to %" PRIu64 "%s", text,
+                           min / low->scale, low->name, max / high->scale, high->name);
     }
     *result = value;
-    return true;
+    return NULL;
+}
+
+bool quantity_parse(const char *option, const char *text, const struct quantity_kind *kind,
+                    uint64_t min, uint64_t max, uint64_t *result)
+{
+    char *fault = fault_in(text, kind, min, max, result);
+    if (fault)
+        text_complain("%s %s", option, fault);
+    free(fault);
+    return !fault;
+}
+
+bool quantity_read(const struct document *document, const yaml_node_t *node,
+                   const struct quantity_kind *kind, uint64_t min, uint64_t max, uint64_t *result)
+{
+    char *fault = fault_in(document_text(node), kind, min, max, result);
+    if (fault)
+        document_fail(document, node, "%s", fault);
+    free(fault);
+    return !fault;
 }

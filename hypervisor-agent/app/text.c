@@ -48,14 +48,22 @@ void text_print_escaped(FILE *stream, const char *text, size_t size)
     uselocale(before);
 }
 
+static FILE *diversion;
+
+void text_divert(FILE *stream)
+{
+    diversion = stream;
+}
+
 bool text_complain_at(const char *where, const char *format, va_list arguments)
 {
+    FILE *stream = diversion ? diversion : stderr;
     char message[LONGEST_MESSAGE];
     vsnprintf(message, sizeof message, format, arguments);
-    text_print_escaped(stderr, where, strlen(where));
-    fputs(": ", stderr);
-    text_print_escaped(stderr, message, strlen(message));
-    fputc('\n', stderr);
+    text_print_escaped(stream, where, strlen(where));
+    fputs(": ", stream);
+    text_print_escaped(stream, message, strlen(message));
+    fputc('\n', stream);
     return false;
 }
 

@@ -21,6 +21,9 @@ bool text_complain_at(const char *where, const char *format, va_list arguments)
     __attribute__((format(printf, 2, 0)));
 bool text_complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
+/* Sends those lines elsewhere, until it is called with NULL. */
+void text_divert(FILE *stream);
+
 /* Writes any bytes with the same escapes. */
 void text_print_escaped(FILE *stream, const char *text, size_t size);
 

@@ -6,8 +6,22 @@
 #include <string.h>
 
 const struct command *const command_all[] = {
-    &command_new,    &command_build,   &command_up,   &command_ps,
-    &command_invoke, &command_inspect, &command_help, NULL,
+    &command_new,      //
+    &command_build,    //
+    &command_up,       //
+    &command_serve,    //
+    &command_deploy,   //
+    &command_rollback, //
+    &command_rm,       //
+    &command_secret,   //
+    &command_scale,    //
+    &command_ps,       //
+    &command_invoke,   //
+    &command_inspect,  //
+    &command_backup,   //
+    &command_restore,  //
+    &command_help,     //
+    NULL,
 };
 
 bool command_wants_help;
@@ -33,9 +47,12 @@ const struct command *command_find(const char *name)
 
 const struct command_option *command_option(const struct command *command, size_t index)
 {
-    for (const struct command_option *own = command ? command->options : NULL; own && own->name;
-         own++)
-        if (!index--)
-            return own;
+    for (size_t table = 0; command && table <= COMMAND_MAX_SHARED; table++) {
+        const struct command_option *own =
+            table < COMMAND_MAX_SHARED ? command->shared[table] : command->options;
+        for (; own && own->name; own++)
+            if (!index--)
+                return own;
+    }
     return index < sizeof common_options / sizeof *common_options ? &common_options[index] : NULL;
 }

@@ -5,6 +5,7 @@
 #include <stddef.h>
 
 #define COMMAND_EXIT_USAGE 2
+#define COMMAND_MAX_SHARED 3
 
 struct words {
     const char **items;
@@ -26,12 +27,14 @@ struct command {
     const char *operands; /* as the usage line shows them */
     const char *summary;
     size_t min_operands, max_operands;
+    const struct command_option *shared[COMMAND_MAX_SHARED]; /* tables like the next */
     const struct command_option *options; /* the last has no name; NULL for none */
     int (*run)(struct words operands);    /* returns the exit status */
 };
 
-extern const struct command command_new, command_build, command_up, command_ps, command_invoke,
-    command_inspect, command_help;
+extern const struct command command_new, command_build, command_up, command_serve, command_deploy,
+    command_rollback, command_rm, command_secret, command_scale, command_backup, command_restore,
+    command_ps, command_invoke, command_inspect, command_help;
 
 /* In the order that help lists them; ends with NULL. */
 extern const struct command *const command_all[];

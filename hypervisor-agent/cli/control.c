@@ -6,26 +6,45 @@
 #include "node/node.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-static FILE *connect_to_node(void)
+/* Returns a socket or -errno. */
+static int dial(void)
 {
-    int state = state_open();
+    int state = open(state_path(), O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (state < 0)
-        return NULL;
+        return -errno;
     struct sockaddr_un address = host_socket_address(state, NODE_CONTROL_SOCKET);
     int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    FILE *stream = NULL;
-    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) ||
-        !(stream = fdopen(fd, "r+"))) {
-        state_fail_to_connect(errno);
-        if (fd >= 0)
-            close(fd);
-    }
+    int result = fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof address) ? -errno : fd;
+    if (result < 0 && fd >= 0)
+        close(fd);
     close(state);
+    return result;
+}
+
+bool control_is_there(void)
+{
+    int fd = dial();
+    errno = -fd;
+    return fd >= 0 && !close(fd);
+}
+
+bool control_check(void)
+{
+    return control_is_there() || state_fail_to_connect(errno);
+}
+
+static FILE *connect_to_node(void)
+{
+    int fd = dial();
+    FILE *stream = fd < 0 ? NULL : fdopen(fd, "r+");
+    if (!stream)
+        state_fail_to_connect(fd < 0 ? -fd : errno);
     return stream;
 }
 
@@ -45,10 +64,12 @@ json_t *control_ask(json_t *request)
     FILE *node = connect_to_node();
     if (node) {
         json_t *reply = exchange(node, request);
-        const char *error = json_string_value(json_object_get(reply, "error"));
+        const char *said = json_string_value(json_object_get(reply, "said"));
         result = json_incref(json_object_get(reply, "result"));
-        if (!result)
-            text_complain("%s", error ? error : "the node gave no answer; see its log");
+        if (said)
+            fputs(said, stderr);
+        else if (!result)
+            text_complain("the node gave no answer; see its log");
         json_decref(reply);
         fclose(node);
     }

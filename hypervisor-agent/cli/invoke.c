@@ -19,17 +19,6 @@
 static struct request request = {.path = "/"};
 static const char *data;
 
-static bool set_target(const char *target)
-{
-    const char *slash = strchr(target, '/');
-    if (!slash)
-        return text_complain(TEXT_QUOTED " is not APP/FUNCTION; write it like shop/front", target);
-    request.app = host_format("%.*s", (int)(slash - target), target);
-    request.function = slash + 1;
-    return name_check(&name_of_app, "app", request.app) &&
-           name_check(&name_of_function, "function", request.function);
-}
-
 static bool check_header(const char *header)
 {
     static const char *const reserved[] = {"Host:", "Content-Length:", "Transfer-Encoding:"};
@@ -98,7 +87,7 @@ static int run(struct words operands)
 {
     if (operands.count > 1)
         request.path = operands.items[1];
-    if (!set_target(operands.items[0]) || !check_request())
+    if (!name_split(operands.items[0], &request.app, &request.function) || !check_request())
         return COMMAND_EXIT_USAGE;
     return load_body() && request_send(&request) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

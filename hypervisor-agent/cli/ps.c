@@ -13,8 +13,9 @@ static bool as_json;
 static const struct {
     const char *key, *heading;
 } columns[] = {
-    {"app", "APP"},     {"function", "FUNCTION"}, {"pid", "PID"},       {"state", "STATE"},
-    {"vmm", "VMM"},     {"gate", "GATE"},         {"domain", "DOMAIN"}, {"requests", "REQUESTS"},
+    {"app", "APP"},     {"function", "FUNCTION"}, {"version", "VERSION"},
+    {"pid", "PID"},     {"state", "STATE"},       {"vmm", "VMM"},
+    {"gate", "GATE"},   {"domain", "DOMAIN"},     {"requests", "REQUESTS"},
     {"calls", "CALLS"}, {"errors", "ERRORS"},
 };
 #define COLUMN_COUNT (sizeof columns / sizeof *columns)

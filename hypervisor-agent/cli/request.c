@@ -90,7 +90,7 @@ static bool judge(struct transfer *transfer, CURLcode result, const struct reque
         return false; /* main reports it */
     if (is_platform_error(transfer->curl) && status == 404)
         return text_complain("the node has no function %s/%s; check both names against the "
-                             "sure.yaml that it was started with",
+                             "sure.yaml that was deployed",
                              request->app, request->function);
     if (is_platform_error(transfer->curl)) {
         const char *cause = transfer->cause;

@@ -38,7 +38,7 @@ const char *state_path_if_any(void)
     return path ? path : (path = choose_path());
 }
 
-static const char *state_path(void)
+const char *state_path(void)
 {
     if (!state_path_if_any())
         errx(EXIT_FAILURE, "HOME is not set, so there is no default state folder; use --state DIR");
@@ -79,10 +79,33 @@ int state_lock(void)
     return -1;
 }
 
+const char *state_full_path(void)
+{
+    static char *path;
+    if (!path && create() && !(path = realpath(state_path(), NULL)))
+        fail_to_use(errno);
+    return path;
+}
+
+static int build_lock = -1;
+
+void state_end_build(void)
+{
+    if (build_lock >= 0)
+        close(build_lock);
+    build_lock = -1;
+}
+
 bool state_build(struct app *app)
 {
     char *images = host_format("%s/images/%s", state_path(), app->name);
-    bool ok = create() && build_app(app, images, state_path());
+    bool ok = create();
+    state_end_build();
+    /* If the folder cannot be had, the build says so. */
+    if (ok && !files_make_folder(images, 0700) &&
+        (build_lock = open(images, O_RDONLY | O_CLOEXEC)) >= 0)
+        flock(build_lock, LOCK_EX);
+    ok = ok && build_app(app, images, state_path());
     free(images);
     return ok;
 }

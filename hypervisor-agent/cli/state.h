@@ -10,11 +10,17 @@ extern const char *state_option; /* --state */
 /* NULL if nothing names one. */
 const char *state_path_if_any(void);
 
+/* Ends the process instead. */
+const char *state_path(void);
+/* Creates the folder. NULL on failure. */
+const char *state_full_path(void);
 /* Creates the folder and takes it for this process's node. Returns it open, or -1. */
 int state_lock(void);
 
 /* Creates the folder, and builds the app's images in it. */
 bool state_build(struct app *app);
+/* Until this, or the next build, no other command replaces those images. */
+void state_end_build(void);
 
 /* Opens the folder for a client of its node, and creates nothing. Returns -1 on failure. */
 int state_open(void);

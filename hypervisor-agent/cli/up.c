@@ -1,73 +1,25 @@
 /* sure up */
-#include "abi/bounds.h"
-#include "app/build.h"
 #include "app/manifest.h"
-#include "app/name.h"
 #include "app/text.h"
-#include "cli/command.h"
-#include "cli/outbound.h"
+#include "cli/app_options.h"
+#include "cli/node_options.h"
 #include "cli/state.h"
+#include "cli/watch.h"
 #include "host/host.h"
-#include "node/node.h"
 
-#include <netdb.h>
+#include <errno.h>
+#include <signal.h>
 #include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define DEFAULT_LISTEN "127.0.0.1:8080"
-
-static struct node_options node = {.vmm = "auto", .gate = "auto", .accel = "auto"};
-static const char *listen_address = DEFAULT_LISTEN;
-static const char *app_name;
-static struct words allow_outbound;
-static const char *outbound_ca;
-static bool no_timeouts;
-
-static bool split_address(const char *address, char host[NI_MAXHOST], const char **port)
-{
-    const char *colon = strrchr(address, ':');
-    if (!colon)
-        return false;
-    *port = colon + 1;
-    bool bracketed = address[0] == '[' && colon[-1] == ']';
-    int length = snprintf(host, NI_MAXHOST, "%.*s", (int)(colon - address) - 2 * bracketed,
-                          address + bracketed);
-    return length > 0 && length < NI_MAXHOST && !strpbrk(host, bracketed ? "[]/" : "[]/:") &&
-           !text_has_control(host) && text_made_of(*port, TEXT_DIGITS) &&
-           strtoul(*port, NULL, 10) <= UINT16_MAX;
-}
-
-static bool check_options(size_t folder_count)
-{
-    static char host[NI_MAXHOST];
-    node.listen_host = host;
-    if (!split_address(listen_address, host, &node.listen_port))
-        return text_complain("--listen " TEXT_QUOTED " is not HOST:PORT; write it like "
-                             "127.0.0.1:8080 or [::1]:8080, with a port up to 65535",
-                             listen_address);
-    if (app_name && folder_count > 1)
-        return text_complain("--app names one app, but there are %zu folders; give only one",
-                             folder_count);
-    if (node.sanitize && strcmp(node.vmm, "native") != 0)
-        return text_complain("--sanitize makes programs that no VM can run; add --vmm native");
-    return (!app_name || name_check(&name_of_app, "app", app_name)) &&
-           (!node.domain || name_check(&name_of_app, "domain", node.domain)) &&
-           outbound_read_ranges(&node.outbound, allow_outbound);
-}
+#include <sys/prctl.h>
+#include <unistd.h>
 
 static bool load_apps(struct app *apps, struct words folders)
 {
     for (size_t i = 0; i < folders.count; i++) {
-        if (!manifest_load(&apps[i], folders.items[i]))
+        if (!app_options_load(&apps[i], folders.items[i]))
             return false;
-        for (size_t n = 0; no_timeouts && n < apps[i].function_count; n++)
-            apps[i].functions[n].timeout = SURE_MAX_TIMEOUT;
-        if (app_name) {
-            free(apps[i].name);
-            apps[i].name = host_format("%s", app_name);
-        }
         for (size_t earlier = 0; earlier < i; earlier++)
             if (!strcmp(apps[earlier].name, apps[i].name))
                 return text_complain("the apps in %s and %s are both named '%s'; change 'app' in "
@@ -77,47 +29,65 @@ static bool load_apps(struct app *apps, struct words folders)
     return true;
 }
 
-static int run(struct words operands)
+static json_t *build_apps(struct words folders)
 {
-    struct words folders = operands.count ? operands : (struct words){(const char *[]){"."}, 1};
-    /* Before any notice: glibc gives no buffer to a stream that has been used without one. */
-    setvbuf(stderr, NULL, _IOLBF, 0);
-    if (!check_options(folders.count))
-        return COMMAND_EXIT_USAGE;
-    if (!outbound_open_authorities(&node.outbound, outbound_ca))
-        return EXIT_FAILURE;
-    node.state = state_lock();
-    if (node.state < 0 || !node_check(&node))
-        return EXIT_FAILURE;
-
     struct app *apps = host_calloc(folders.count, sizeof *apps);
+    json_t *records = json_array();
     bool ok = load_apps(apps, folders);
     for (size_t i = 0; ok && i < folders.count; i++)
-        ok = state_build(&apps[i]) &&
-             (!node.sanitize || build_sanitized(&apps[i], state_path_if_any()));
-    int status = ok ? node_run(&node, apps, folders.count) : EXIT_FAILURE;
+        ok = !json_array_append_new(records, app_options_build(&apps[i]));
     for (size_t i = 0; i < folders.count; i++)
         manifest_free(&apps[i]);
     free(apps);
+    state_end_build();
+    if (!ok)
+        json_decref(records);
+    return ok ? records : NULL;
+}
+
+/* In a process of its own, so that the node goes on serving through a build. */
+static bool start_watcher(struct words folders)
+{
+    sigset_t ready, before;
+    sigemptyset(&ready);
+    sigaddset(&ready, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &ready, &before);
+    pid_t node = getpid(), child = fork();
+    if (child == 0) {
+        closefrom(STDERR_FILENO + 1);
+        if (prctl(PR_SET_PDEATHSIG, SIGTERM) || getppid() != node || !watch_open(folders))
+            _exit(EXIT_FAILURE);
+        sigwait(&ready, &(int){0});
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        watch_run(folders, true);
+        _exit(EXIT_FAILURE);
+    }
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    node_chosen.companion = child > 0 ? child : 0;
+    return child > 0 || text_complain("cannot start watching: %s", strerror(errno));
+}
+
+static int run(struct words operands)
+{
+    struct words folders = operands.count ? operands : (struct words){(const char *[]){"."}, 1};
+    if (app_wants_sanitizers && strcmp(node_chosen.vmm, "native") != 0) {
+        text_complain("--sanitize makes programs that no VM can run; add --vmm native");
+        return COMMAND_EXIT_USAGE;
+    }
+    int status = app_options_check(folders.count) ? node_options_open() : COMMAND_EXIT_USAGE;
+    if (status)
+        return status;
+    json_t *records = !app_wants_watching || start_watcher(folders) ? build_apps(folders) : NULL;
+    status = records ? node_run(&node_chosen, records) : EXIT_FAILURE;
+    json_decref(records);
     return status;
 }
 
 static const struct command_option options[] = {
-    {"listen", "HOST:PORT", "where to serve HTTP (default " DEFAULT_LISTEN "; port 0: any)",
-     .text = &listen_address},
-    {"vmm", "NAME", "what runs the functions: " NODE_VMMS, .text = &node.vmm},
-    {"gate", "NAME", "what protects the sidecar: auto, mpk or paging", .text = &node.gate},
-    {"accel", "NAME", "how QEMU runs: auto, kvm or tcg (emulated)", .text = &node.accel},
-    {"domain", "NAME", "put all the apps in one security domain", .text = &node.domain},
-    {"trusted", NULL, "drop the gate: a function sees its domain's messages",
-     .flag = &node.trusted},
-    {"app", "NAME", "use this name instead of the manifest's (one DIR only)", .text = &app_name},
-    {"allow-outbound", "CIDR", "let `url:` functions reach this non-public range (repeatable)",
-     .list = &allow_outbound},
-    {"outbound-ca", "FILE", "have `url:` functions trust these PEM certificates too",
-     .text = &outbound_ca},
-    {"sanitize", NULL, "with --vmm native: build with ASan and UBSan", .flag = &node.sanitize},
-    {"no-timeouts", NULL, "for a debugger: let every request take a day", .flag = &no_timeouts},
+    {"sanitize", NULL, "with --vmm native: build with ASan and UBSan",
+     .flag = &app_wants_sanitizers},
+    {"no-timeouts", NULL, "for a debugger: let every request take a day",
+     .flag = &app_wants_no_timeouts},
     {0},
 };
 
@@ -126,6 +96,7 @@ const struct command command_up = {
     .operands = "[DIR...]",
     .summary = "Build apps and serve them until Ctrl-C",
     .max_operands = SIZE_MAX,
+    .shared = {node_options, app_options, app_cap_options},
     .options = options,
     .run = run,
 };

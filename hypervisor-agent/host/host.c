@@ -15,6 +15,17 @@ void *host_calloc(size_t count, size_t size)
     return memory;
 }
 
+void *host_grow(void *items, size_t count, size_t size)
+{
+    /* It doubles whenever the count reaches a power of two. */
+    if (count & (count - 1))
+        return items;
+    items = reallocarray(items, count ? 2 * count : 1, size);
+    if (!items)
+        errx(1, "out of memory");
+    return items;
+}
+
 char *host_format_list(const char *format, va_list arguments)
 {
     char *text;

@@ -7,6 +7,8 @@
 
 /* These end the process when memory runs out: their sizes never come from a client or a guest. */
 void *host_calloc(size_t count, size_t size);
+/* An array of `count` items, with room for one more. */
+void *host_grow(void *items, size_t count, size_t size);
 char *host_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 char *host_format_list(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 

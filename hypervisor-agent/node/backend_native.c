@@ -1,7 +1,6 @@
 /* Runs each image as a plain process, which isolates nothing: it is for debuggers and profilers. */
 #include "node/backend.h"
 
-#include "app/build.h"
 #include "app/files.h"
 #include "app/text.h"
 #include "channel.h"
@@ -36,7 +35,6 @@ struct process {
 };
 
 static int runtime_file;
-static bool sanitized;
 static char *folders;
 
 static bool processor_has_keys(void)
@@ -55,7 +53,6 @@ static bool open_backend(const struct node_options *options, bool *has_keys)
         text_complain("--vmm native isolates nothing: a function can do all that you can. "
                       "Under a debugger, use --no-timeouts");
     free(path);
-    sanitized = options->sanitize;
     folders = host_format("/proc/self/fd/%d/" FOLDERS, options->state);
     *has_keys = processor_has_keys();
     return runtime_file >= 0;
@@ -139,8 +136,7 @@ static int execute(struct process *process, int output, int folder)
     const struct cell *cells = member->domain->cells;
 
     char **argv = host_calloc(app_target_count(app) + 2, sizeof *argv);
-    argv[0] = sanitized && spec->source_count ? build_sanitized_path(spec)
-                                              : host_format("%s", spec->image);
+    argv[0] = spec->sanitized ? spec->sanitized : spec->image;
     for (size_t i = 0; i < app_target_count(app); i++)
         argv[1 + i] = app_target_name(app, i);
     char **env = host_calloc(spec->env_count + 1, sizeof *env);
@@ -157,9 +153,8 @@ static int execute(struct process *process, int output, int folder)
     struct child_plan plan = {argv, env, SOCK_SEQPACKET, fds, sizeof fds / sizeof fds[0]};
     int error = child_start(&process->child, &plan);
     if (error == -EACCES)
-        text_complain("--vmm native must be able to execute %s; try chmod +x", argv[0]);
+        text_complain("--vmm native must be able to execute %s; choose another --state", argv[0]);
     free(env);
-    free(argv[0]);
     free(argv);
     return error;
 }

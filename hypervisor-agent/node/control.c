@@ -1,140 +1,94 @@
-/* Answers the commands that come on the control socket. node.h has the protocol. */
+/* The agent's end of the control socket. node.h has the protocol. */
 #include "node/agent.h"
 
+#include "app/text.h"
 #include "channel.h"
 #include "host/host.h"
 
-#include <jansson.h>
+#include <err.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define MAX_REQUEST 4096
+#define MAX_REQUEST                                                              \
+    (64 * SURE_MIB) /* aliases let a manifest repeat its `env` for each function \
+                     */
 #define ACCEPT_PAUSE_SECONDS 0.1
 
 struct client {
     ev_io socket;
-    char request[MAX_REQUEST];
-    size_t received;
-    char *answer;
-    size_t sent;
+    FILE *stream; /* into `text`: the request, then complaints, then the answer */
+    char *text;
+    size_t size, sent;
 };
 
-static struct agent *agent;
 static ev_io listener;
 static ev_timer accept_pause;
 
-static json_int_t counter(const _Atomic uint64_t *count)
+static void hang_up(struct client *client)
 {
-    return (json_int_t)atomic_load_explicit(count, memory_order_relaxed);
-}
-
-static json_t *describe(const struct function *function, const char *state, json_t *pid)
-{
-    const struct program *program = &function->program;
-    return json_pack("{ss ss so ss ss ss ss}",                   //
-                     "app", program->app->name,                  //
-                     "function", program->spec->name,            //
-                     "pid", pid,                                 //
-                     "state", state,                             //
-                     "vmm", program->backend->name,              //
-                     "gate", template_gate_names[program->gate], //
-                     "domain", function->domain->name);
-}
-
-static json_t *describe_instance(const struct instance *instance)
-{
-    static const char *const states[] = {"starting", "running", "stopping"};
-    const struct sure_counters *counters = &domain_seat(&instance->member)->counters;
-    json_t *row =
-        describe(instance->function, states[instance->state], json_integer(instance->vm->pid));
-    json_object_update_new(row, json_pack("{sb sI sI sI sI sI}",                    //
-                                          "emulated", instance->vm->emulated,       //
-                                          "requests", counter(&counters->requests), //
-                                          "calls", counter(&counters->calls),       //
-                                          "errors", counter(&counters->errors),     //
-                                          "bytes_in", counter(&counters->bytes_in), //
-                                          "bytes_out", counter(&counters->bytes_out)));
-    return row;
-}
-
-static json_t *list_instances(void)
-{
-    json_t *rows = json_array();
-    for (struct function *f = agent->functions; f < agent->functions + agent->function_count; f++)
-        if (f->instance)
-            json_array_append_new(rows, describe_instance(f->instance));
-        else if (function_is_failing(f))
-            json_array_append_new(rows, describe(f, "failing", json_null()));
-    return rows;
-}
-
-static json_t *list_domains(void)
-{
-    json_t *rows = json_array();
-    for (struct domain *d = agent->domains; d < agent->domains + agent->domain_count; d++) {
-        int cells = 0;
-        for (uint32_t index = 0; index < d->cells_used; index++)
-            cells += d->cells[index].use != CELL_FREE;
-        json_array_append_new(rows, json_pack("{ss si}", "domain", d->name, "cells", cells));
-    }
-    return rows;
-}
-
-static json_t *obey(const char *command)
-{
-    if (command && !strcmp(command, "ps"))
-        return json_pack("{so}", "result", list_instances());
-    if (command && !strcmp(command, "domains"))
-        return json_pack("{so}", "result", list_domains());
-    return json_pack("{ss}", "error", "the node does not know this command");
-}
-
-static char *answer(const char *text, size_t size)
-{
-    json_t *request = json_loadb(text, size, 0, NULL);
-    json_t *reply = obey(json_string_value(json_object_get(request, "command")));
-    char *encoded = json_dumps(reply, JSON_COMPACT);
-    json_decref(reply);
-    json_decref(request);
-    return encoded;
-}
-
-/* Returns whether the client has more to come. */
-static bool serve(struct client *client)
-{
-    int fd = client->socket.fd;
-    while (!client->answer) {
-        ssize_t got = read(fd, client->request + client->received, MAX_REQUEST - client->received);
-        if (got < 0)
-            return errno == EAGAIN;
-        client->received += got;
-        if (!got && !(client->answer = answer(client->request, client->received)))
-            return false;
-    }
-    for (size_t size = strlen(client->answer); client->sent < size;) {
-        ssize_t put = send(fd, client->answer + client->sent, size - client->sent, MSG_NOSIGNAL);
-        if (put < 0)
-            return errno == EAGAIN;
-        client->sent += put;
-    }
-    return false;
-}
-
-static void on_client(struct ev_loop *loop, ev_io *watcher, int events)
-{
-    (void)events;
-    struct client *client = (struct client *)watcher;
-    ev_io_stop(loop, watcher);
-    if (serve(client)) {
-        ev_io_set(watcher, watcher->fd, client->answer ? EV_WRITE : EV_READ);
-        ev_io_start(loop, watcher);
-        return;
-    }
-    close(watcher->fd);
-    free(client->answer);
+    ev_io_stop(EV_DEFAULT, &client->socket);
+    close(client->socket.fd);
+    fclose(client->stream);
+    free(client->text);
     free(client);
+}
+
+static void on_writable(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)loop, (void)events;
+    struct client *client = (struct client *)watcher;
+    ssize_t put =
+        send(watcher->fd, client->text + client->sent, client->size - client->sent, MSG_NOSIGNAL);
+    client->sent += put > 0 ? put : 0;
+    if (client->sent == client->size || (put < 0 && errno != EAGAIN))
+        hang_up(client);
+}
+
+void control_resume(struct client *client)
+{
+    text_divert(client->stream);
+}
+
+void control_answer(struct client *client, json_t *result)
+{
+    text_divert(NULL);
+    fflush(client->stream);
+    json_t *answer =
+        json_pack("{so* so*}", "result", result, "said", json_stringn(client->text, client->size));
+    rewind(client->stream);
+    json_dumpf(answer, client->stream, JSON_COMPACT);
+    json_decref(answer);
+    fflush(client->stream);
+    ev_io_init(&client->socket, on_writable, client->socket.fd, EV_WRITE);
+    ev_io_start(EV_DEFAULT, &client->socket);
+}
+
+static void obey(struct client *client)
+{
+    ev_io_stop(EV_DEFAULT, &client->socket);
+    fflush(client->stream);
+    json_t *request = json_loadb(client->text, client->size, 0, NULL);
+    rewind(client->stream);
+    control_resume(client);
+    commands_obey(client, request);
+    text_divert(NULL);
+    json_decref(request);
+}
+
+static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)loop, (void)events;
+    struct client *client = (struct client *)watcher;
+    static char piece[64 * SURE_KIB];
+    ssize_t got = read(watcher->fd, piece, sizeof piece);
+    if (got == 0)
+        obey(client);
+    else if (got < 0 ? errno != EAGAIN
+                     : !fwrite(piece, got, 1, client->stream) ||
+                           ftell(client->stream) > (long)MAX_REQUEST)
+        hang_up(client);
 }
 
 static void on_connection(struct ev_loop *loop, ev_io *watcher, int events)
@@ -145,7 +99,10 @@ static void on_connection(struct ev_loop *loop, ev_io *watcher, int events)
         close(fd);
     } else if (fd >= 0) {
         struct client *client = host_calloc(1, sizeof *client);
-        ev_io_init(&client->socket, on_client, fd, EV_READ);
+        client->stream = open_memstream(&client->text, &client->size);
+        if (!client->stream)
+            errx(1, "out of memory");
+        ev_io_init(&client->socket, on_readable, fd, EV_READ);
         ev_io_start(loop, &client->socket);
     } else if (errno != EAGAIN) {
         ev_io_stop(loop, watcher);
@@ -160,10 +117,9 @@ static void on_pause_over(struct ev_loop *loop, ev_timer *timer, int events)
     ev_io_start(loop, &listener);
 }
 
-void control_start(struct agent *owner)
+void control_start(void)
 {
-    agent = owner;
     ev_init(&accept_pause, on_pause_over);
-    ev_io_init(&listener, on_connection, agent->control_listener, EV_READ);
+    ev_io_init(&listener, on_connection, agent.control_listener, EV_READ);
     ev_io_start(EV_DEFAULT, &listener);
 }

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <stddef.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -101,17 +102,21 @@ static void free_cell(struct domain *domain, uint32_t index)
 {
     erase(domain, index * SURE_CELL_SIZE, SURE_CELL_SIZE);
     domain->cells[index].use = CELL_FREE;
+    domain->cells[index].sitter = NULL;
 }
 
 int domain_open(struct domain *domain, const char *name, uint32_t number)
 {
     int file = memfd_create("sure-pool", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (file < 0 || ftruncate(file, SURE_POOL_SIZE) < 0 ||
-        fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) < 0)
-        return -errno;
-    char *base = mmap(NULL, SURE_POOL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (base == MAP_FAILED)
-        return -errno;
+    bool is_sealed = file >= 0 && ftruncate(file, SURE_POOL_SIZE) == 0 &&
+                     fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
+    char *base = is_sealed ? mmap(NULL, SURE_POOL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+                           : MAP_FAILED;
+    if (base == MAP_FAILED) {
+        int error = -errno;
+        close(file);
+        return error;
+    }
 
     *domain = (struct domain){
         .name = host_format("%s", name),
@@ -122,10 +127,16 @@ int domain_open(struct domain *domain, const char *name, uint32_t number)
                  .ring_doorbell = ring_doorbell},
         .cells = host_calloc(SURE_CELLS, sizeof(struct cell)),
         .next_id = SURE_AGENT_ID + 1,
+        .cap = {UINT64_MAX, UINT64_MAX},
     };
     int seat = take_cell(domain, true);
-    if (seat < 0)
+    if (seat < 0) {
+        munmap(base, SURE_POOL_SIZE);
+        close(file);
+        free(domain->cells);
+        free(domain->name);
         return seat;
+    }
 
     ev_io_init(&domain->doorbell, on_doorbell, domain->cells[seat].doorbell, EV_READ);
     ev_timer_init(&domain->upkeep, on_upkeep, UPKEEP_SECONDS, UPKEEP_SECONDS);
@@ -143,45 +154,81 @@ int domain_join(struct domain *domain, struct member *member)
     member->domain = domain;
     member->id = domain->next_id++;
     member->seat = seat;
-    member->links = 0;
+    domain->cells[seat].sitter = member;
     LIST_INSERT_HEAD(&domain->members, member, entry);
     publish_wall_clock(domain);
     port_arm(&domain->port); /* each time, in case a guest has written over it */
     return 0;
 }
 
-static void tell_end(struct cell *cell, uint32_t index, enum link_end end,
-                     enum sure_control_kind kind)
+uint32_t domain_cell_index(const struct cell *link)
+{
+    const struct member *end = link->ends[link->ends[LINK_CALLER] ? LINK_CALLER : LINK_CALLEE];
+    return link - end->domain->cells;
+}
+
+static void tell_end(struct cell *cell, enum link_end end, enum sure_control_kind kind)
 {
     const struct member *peer = cell->ends[!end];
     struct sure_control control = {
-        .cell = index,
+        .cell = domain_cell_index(cell),
         .peer = peer->id,
         .peer_seat = peer->seat,
         .target = end == LINK_CALLER ? cell->target : SURE_INBOUND,
         .service = cell->service,
+        .parent = cell->parent,
     };
     cell->ends[end]->tell(cell->ends[end], kind, &control);
 }
 
-int domain_link(struct member *caller, struct member *callee, uint32_t target, uint32_t service)
+static int add_link(struct cell plan)
 {
+    struct member *caller = plan.ends[LINK_CALLER], *callee = plan.ends[LINK_CALLEE];
     if (caller->links >= caller->max_links || callee->links >= callee->max_links)
         return -EBUSY;
     int index = take_cell(caller->domain, false);
     if (index < 0)
         return index;
-
     struct cell *cell = &caller->domain->cells[index];
-    cell->ends[LINK_CALLER] = caller;
-    cell->ends[LINK_CALLEE] = callee;
-    cell->target = target;
-    cell->service = service;
-    caller->links++;
-    callee->links++;
-    tell_end(cell, index, LINK_CALLEE, SURE_CONTROL_LINK_UP);
-    tell_end(cell, index, LINK_CALLER, SURE_CONTROL_LINK_UP);
+    plan.use = cell->use;
+    plan.doorbell = cell->doorbell;
+    plan.gateway_has_doorbell = cell->gateway_has_doorbell;
+    *cell = plan;
+    for (int end = 0; end < 2; end++) {
+        cell->ends[end]->links++;
+        LIST_INSERT_HEAD(&cell->ends[end]->cells[end], cell, of_end[end]);
+    }
+    tell_end(cell, LINK_CALLEE, SURE_CONTROL_LINK_UP);
+    tell_end(cell, LINK_CALLER, SURE_CONTROL_LINK_UP);
     return 0;
+}
+
+int domain_link(struct member *caller, struct member *callee, uint32_t target, uint32_t service)
+{
+    return add_link((struct cell){.ends = {caller, callee}, .target = target, .service = service});
+}
+
+int domain_link_follow_ups(struct cell *parent)
+{
+    struct cell plan = *parent;
+    plan.parent = domain_cell_index(parent);
+    int error = add_link(plan);
+    parent->has_follow_ups = !error;
+    return error;
+}
+
+bool domain_link_is_open(const struct cell *link)
+{
+    return link->ends[LINK_CALLER] && link->ends[LINK_CALLEE] && !link->parent &&
+           !link->is_draining;
+}
+
+void domain_drain(struct cell *link)
+{
+    if (!domain_link_is_open(link))
+        return;
+    link->is_draining = true;
+    tell_end(link, LINK_CALLER, SURE_CONTROL_DRAIN);
 }
 
 static void let_go(struct member *member, uint32_t index)
@@ -190,6 +237,7 @@ static void let_go(struct member *member, uint32_t index)
     for (int end = 0; end < 2; end++) {
         if (cell->ends[end] == member) {
             cell->ends[end] = NULL;
+            LIST_REMOVE(cell, of_end[end]);
             member->links--;
         }
     }
@@ -216,15 +264,12 @@ void domain_leave(struct member *member)
 {
     struct domain *domain = member->domain;
     pool_sweep_owner(&domain->port.pool, member->id);
-    for (uint32_t index = 0; index < domain->cells_used; index++) {
-        if (!holds(member, index))
-            continue;
-        struct cell *cell = &domain->cells[index];
-        struct member *peer = domain_peer(member, index);
-        if (peer && peer != member)
-            tell_end(cell, index, cell->ends[LINK_CALLER] == peer ? LINK_CALLER : LINK_CALLEE,
-                     SURE_CONTROL_LINK_DOWN);
-        let_go(member, index);
+    for (int end = 0; end < 2; end++) {
+        for (struct cell *cell; (cell = LIST_FIRST(&member->cells[end]));) {
+            if (cell->ends[!end] && cell->ends[!end] != member)
+                tell_end(cell, !end, SURE_CONTROL_LINK_DOWN);
+            let_go(member, cell - domain->cells);
+        }
     }
     LIST_REMOVE(member, entry);
     free_cell(domain, member->seat);
@@ -238,22 +283,22 @@ bool domain_unlink(struct member *member, uint32_t cell)
     return true;
 }
 
-bool domain_is_calling(const struct member *member, uint32_t target)
+uint32_t domain_count_links(const struct member *caller, uint32_t target)
 {
-    const struct domain *domain = member->domain;
-    for (const struct cell *cell = domain->cells; cell < domain->cells + domain->cells_used; cell++)
-        if (cell->ends[LINK_CALLER] == member && cell->ends[LINK_CALLEE] && cell->target == target)
-            return true;
-    return false;
+    uint32_t count = 0;
+    const struct cell *link;
+    DOMAIN_EACH_LINK (link, caller, LINK_CALLER)
+        count += link->target == target && domain_link_is_open(link);
+    return count;
 }
 
 bool domain_is_linked(const struct member *member, uint32_t seat)
 {
-    for (uint32_t index = 0; index < member->domain->cells_used; index++) {
-        const struct member *peer = domain_peer(member, index);
-        if (peer && peer->seat == seat)
-            return true;
-    }
+    const struct cell *link;
+    for (int end = 0; end < 2; end++)
+        DOMAIN_EACH_LINK (link, member, end)
+            if (link->ends[!end] && link->ends[!end]->seat == seat)
+                return true;
     return false;
 }
 

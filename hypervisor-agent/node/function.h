@@ -1,24 +1,45 @@
-/* A deployed function, and the instance that runs it. */
+/* One version of a function, and the instances that run it. */
 #pragma once
 
 #include "node/backend.h"
 #include "node/cpu_share.h"
 #include "node/domain.h"
 #include "node/log.h"
+#include "node/scaler.h"
+
+/* Whoever has asked for a link and has had no answer. By id, since it may have gone meanwhile. */
+struct asker {
+    uint32_t seat, id, target;
+};
 
 struct function {
     struct program program;
     struct function **targets; /* its app's, shared; NULL for one that is not deployed */
-    uint32_t number;           /* among all of the node's */
+    struct service *service;   /* NULL until it goes live */
     struct domain *domain;
     struct log log;
-    struct instance *instance; /* NULL while none runs */
-    uint32_t failed_starts;    /* instances in a row that ended before their first request */
+    TAILQ_HEAD(instance_list, instance) instances; /* oldest first */
+    struct scaler scaler;
+    struct asker *askers;
+    size_t asker_count;
+    uint32_t failed_starts; /* instances in a row that ended before their first request */
     uint64_t retry_at;
     struct rate complaining;
+
+    enum { TRIAL_NONE, TRIAL_QUEUED, TRIAL_RUNNING } trial;
+    bool has_snapshot, keeps_trial;
+    void (*tried)(struct function *, bool has_initialised); /* or NULL */
+    void *owner;
+    TAILQ_ENTRY(function) queued;
 };
 
-enum instance_state { INSTANCE_STARTING, INSTANCE_RUNNING, INSTANCE_STOPPING };
+/* What the gateway knows a function by. Versions that it need not tell apart share one. */
+struct service {
+    uint32_t number;
+    struct function *function; /* the newest that has had it; NULL once that has gone */
+};
+
+enum instance_state { INSTANCE_STARTING, INSTANCE_RUNNING, INSTANCE_DRAINING, INSTANCE_STOPPING };
 
 struct instance {
     struct member member;
@@ -26,13 +47,30 @@ struct instance {
     struct sure_link line;
     struct vm *vm;
     struct cpu_share cpu_share;
+    struct meter meter;
     enum instance_state state;
-    bool was_ready;
+    bool was_ready, is_trial, is_seed;
+    bool was_dismissed; /* it ends because its work is done */
     const char *why_killed;
+    uint64_t since; /* when it started, and then when it became ready */
     ev_timer watchdog;
+    TAILQ_ENTRY(instance) sibling;
 };
 
 /* function.c */
+
+/* Once its program's app and spec, and its domain, are set. */
+void function_open(struct function *function);
+/* Once it has no instance. */
+void function_close(struct function *function);
+void function_note_ready(struct instance *instance);
+void function_note_end(struct instance *instance);
+/* Whether it has no instance because they keep failing to start. */
+bool function_is_failing(const struct function *function);
+/* Says why something cannot be done for it, but not too often. */
+void function_complain(struct function *function, int error);
+
+/* loader.c */
 
 /* What the node's options came to, and its runtime. */
 struct loader {
@@ -42,34 +80,58 @@ struct loader {
     struct elf runtime;
 };
 
-/* Checks and loads its image, and settles its gate. If that fails, says why on standard error. */
-bool function_load(struct function *function, const struct loader *loader);
+/* These say why they fail. */
+bool loader_read_runtime(struct loader *loader);
+/* Checks and loads its image, which the user knows as `origin`, and settles its gate. */
+bool loader_load(const struct loader *loader, struct function *function, const char *origin);
+
+/* linking.c */
+
 /*
- * Answers a member's CONNECT, once policy has allowed it. Links it to the function's instance,
- * which it starts if need be; or to the gateway, for another domain's function or a built-in
- * service; or tells it why not.
+ * Answers a member's CONNECT. Links it to instances of the function, now or once there are some; or
+ * to the gateway, for another domain's function or a built-in service; or tells it why not.
+ * These two return false if the message makes no sense.
  */
-void function_connect(struct function *function, struct member *caller, uint32_t target);
-void function_note_end(struct function *function, bool has_served);
-/* Whether it has no instance because they keep failing to start. */
-bool function_is_failing(const struct function *function);
-/* Acts on a member's CLOSED or BROKEN. False if the message makes no sense. */
-bool function_hear_of_link(struct member *member, uint32_t kind, uint32_t cell);
+bool linking_connect(struct member *caller, const struct sure_control *question);
+/* CLOSED or BROKEN. */
+bool linking_hear(struct member *member, uint32_t kind, uint32_t cell);
+/* Gives an instance that has become ready to its function's callers. */
+void linking_introduce(struct instance *instance);
+/*
+ * Answers the askers: with a link to an instance that they lack, if there is one; else, if they
+ * have a link, that it will do until then. The rest get `error`, or with 0 go on waiting.
+ */
+void linking_answer(struct function *function, int error, uint64_t until);
+/* Has a caller forget its last answer, and ask again if it still wants one. */
+void linking_reset(struct member *caller, uint32_t target);
+
+/* trial.c: a function's first run of sure_init, from which its snapshot is taken */
+
+/* Ends in `tried`, soon or once there is a place for it. */
+void trial_request(struct function *function);
+/* Starts a queued one now, because requests are waiting. */
+void trial_hurry(struct function *function);
+void trial_cancel(struct function *function);
+void trial_end(struct function *function, bool has_initialised);
 
 /* policy.c */
 
 /* `name` is APP/FUNCTION. */
 bool function_is_named(const struct function *function, const char *name);
 struct sure_policy policy_for(const struct function *caller, uint32_t target);
-/* Says in its log why it may not call a target. False if that is no target, or is allowed. */
+/* Says in its log why it may not call a target. False if that is no target. */
 bool policy_explain_denial(struct function *caller, uint32_t target);
 
 /* instance.c */
 
-/* Returns 0 or -errno. */
-int instance_start(struct function *function, const struct member *first_caller);
+/* Returns 0 or -errno. `first_caller` may be NULL. */
+int instance_start(struct function *function, const struct member *first_caller, bool is_trial);
+/* Has it finish what it has, and then end. */
+void instance_drain(struct instance *instance);
 /* It leaves its domain later, when its process has exited. */
 void instance_kill(struct instance *instance, const char *why);
+/* The same, for one that is no longer wanted. */
+void instance_dismiss(struct instance *instance);
 /* The instance that a member is, or NULL for the gateway. */
 struct instance *instance_of(struct member *member);
 
@@ -77,3 +139,8 @@ struct instance *instance_of(struct member *member);
 
 /* Says on standard error why an instance has ended. `status` is as wait() gives it. */
 void epitaph_write(const struct instance *instance, int status);
+
+/* From the node. NULL for a number that no service has. */
+struct service *service_find(uint32_t number);
+/* Whether the gateway has a descriptor for this member's doorbell, or has room for one. */
+bool gateway_can_ring(const struct member *member);

@@ -8,11 +8,12 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 
 /* It is replaced at once, but no more often than this. */
 #define MIN_LIFE (100 * SURE_MS)
 
-static struct agent *agent;
+static uint64_t doorbells_lent;
 static struct child child;
 static ev_timer restart;
 static uint64_t launched;
@@ -22,31 +23,43 @@ static void relaunch(void);
 /* The gateway always reads on, so this waits only briefly. If it fails, a new one is told all. */
 static void send_order(const struct gateway_order *order, const int *fds, size_t fd_count)
 {
-    if (channel_send(child.channel.fd, order, sizeof *order, fds, fd_count))
+    if (ev_is_active(&child.process) &&
+        channel_send(child.channel.fd, order, sizeof *order, fds, fd_count))
         child_kill(&child);
+}
+
+void gateway_order(const struct gateway_order *order)
+{
+    send_order(order, NULL, 0);
+}
+
+bool gateway_can_ring(const struct member *member)
+{
+    struct rlimit files;
+    return member->domain->cells[member->seat].gateway_has_doorbell ||
+           (!getrlimit(RLIMIT_NOFILE, &files) &&
+            doorbells_lent < files.rlim_max / GATEWAY_DOORBELL_SHARE);
 }
 
 static void tell(struct member *member, enum sure_control_kind kind,
                  const struct sure_control *control)
 {
     struct gateway_order order = {kind, member->domain->number, {.control = *control}};
-    bool up = kind == SURE_CONTROL_LINK_UP;
-    send_order(&order, up ? &member->domain->cells[control->peer_seat].doorbell : NULL, up);
+    struct cell *seat = &member->domain->cells[control->peer_seat];
+    bool lends = kind == SURE_CONTROL_LINK_UP && !seat->gateway_has_doorbell;
+    seat->gateway_has_doorbell |= lends;
+    doorbells_lent += lends;
+    send_order(&order, &seat->doorbell, lends);
 }
 
 static bool hear(const struct gateway_report *report)
 {
-    if (report->domain >= agent->domain_count)
+    if (report->domain >= agent.domain_count)
         return false;
-    struct domain *domain = &agent->domains[report->domain];
-    if (report->kind != SURE_CONTROL_CONNECT)
-        return function_hear_of_link(&domain->gateway, report->kind, report->control.cell);
-
-    uint32_t target = report->control.target, number = target & ~SURE_FOLLOW_UP_LINK;
-    if (number >= agent->function_count || agent->functions[number].domain != domain)
-        return false;
-    function_connect(&agent->functions[number], &domain->gateway, target);
-    return true;
+    struct member *member = &agent.domains[report->domain]->gateway;
+    return report->kind == SURE_CONTROL_CONNECT
+               ? linking_connect(member, &report->control)
+               : linking_hear(member, report->kind, report->control.cell);
 }
 
 static void on_readable(struct child *gateway)
@@ -62,41 +75,59 @@ static void on_exit_of(struct child *gateway, int status)
 {
     (void)gateway, (void)status;
     text_complain("the gateway has ended; starting it again");
-    for (struct domain *d = agent->domains; d < agent->domains + agent->domain_count; d++) {
-        if (d->gateway.domain)
-            domain_leave(&d->gateway);
-        d->gateway.domain = NULL;
+    doorbells_lent = 0;
+    for (size_t i = 0; i < agent.domain_count; i++) {
+        struct domain *domain = agent.domains[i];
+        if (domain->gateway.domain)
+            domain_leave(&domain->gateway);
+        domain->gateway.domain = NULL;
+        for (uint32_t seat = 0; seat < domain->cells_used; seat++)
+            domain->cells[seat].gateway_has_doorbell = false;
     }
     relaunch();
 }
 
-static bool introduce_domain(struct domain *domain)
+void gateway_introduce_domain(struct domain *domain)
 {
     struct member *member = &domain->gateway;
     *member = (struct member){.max_links = UINT32_MAX, .tell = tell};
-    if (domain_join(domain, member))
-        return false;
+    if (!ev_is_active(&child.process))
+        return;
+    if (domain_join(domain, member)) {
+        child_kill(&child);
+        return;
+    }
     struct gateway_order order = {
         GATEWAY_DOMAIN, domain->number, {.member = {member->id, member->seat}}};
     send_order(&order, (int[]){domain->pool_file, domain->cells[member->seat].doorbell}, 2);
-    return true;
 }
 
-static void introduce_function(const struct function *function)
+static void send_route(enum gateway_order_kind kind, const char *name, const char *path,
+                       uint32_t service)
 {
-    const struct app_function *spec = function->program.spec;
-    struct gateway_order order = {
-        GATEWAY_SERVICE,
-        function->domain->number,
-        {.service = {.timeout = spec->timeout, .max_body = spec->max_body, .kind = spec->kind}},
-    };
-    struct gateway_service *service = &order.service;
-    service->concurrency = spec->concurrency;
-    snprintf(service->app, sizeof service->app, "%s", function->program.app->name);
-    snprintf(service->function, sizeof service->function, "%s", spec->name);
-    snprintf(service->route, sizeof service->route, "%s", spec->route ? spec->route : "");
-    snprintf(service->address, sizeof service->address, "%s", spec->address ? spec->address : "");
-    send_order(&order, NULL, 0);
+    struct gateway_order order = {.kind = kind, .route.service = service};
+    snprintf(order.route.name, sizeof order.route.name, "%s", name);
+    snprintf(order.route.path, sizeof order.route.path, "%s", path ? path : "");
+    gateway_order(&order);
+}
+
+void gateway_introduce_routes(const struct site *site)
+{
+    const struct release *live = site->live;
+    for (size_t i = 0; live && i < live->app.function_count; i++)
+        send_route(GATEWAY_ROUTE, live->app.functions[i].name, live->app.functions[i].route,
+                   live->functions[i].service->number);
+    for (size_t i = 0; live && i < live->app.host_count; i++)
+        send_route(GATEWAY_HOST, live->app.hosts[i], NULL, 0);
+    send_route(GATEWAY_APP, site->name, NULL, 0);
+}
+
+void gateway_introduce_default(void)
+{
+    const struct site *site = TAILQ_FIRST(&agent.sites);
+    while (site && (!site->live || site->live->app.host_count))
+        site = TAILQ_NEXT(site, entry);
+    send_route(GATEWAY_DEFAULT_APP, site ? site->name : "", NULL, 0);
 }
 
 static void introduce_outbound(const struct node_outbound *outbound)
@@ -119,18 +150,17 @@ static bool launch(void)
     if (error)
         return text_complain("cannot start the gateway: %s", strerror(-error));
 
-    introduce_outbound(agent->outbound);
-    for (size_t i = 0; i < agent->domain_count; i++) {
-        if (!introduce_domain(&agent->domains[i])) {
-            child_kill(&child);
-            return true;
-        }
-    }
-    for (size_t i = 0; i < agent->function_count; i++)
-        introduce_function(&agent->functions[i]);
+    introduce_outbound(&agent.loader.options->outbound);
+    for (size_t i = 0; i < agent.domain_count; i++)
+        gateway_introduce_domain(agent.domains[i]);
+    service_introduce_all();
+    const struct site *site;
+    TAILQ_FOREACH (site, &agent.sites, entry)
+        gateway_introduce_routes(site);
+    gateway_introduce_default();
     /* Last, so that no request comes before its route. */
-    send_order(&(struct gateway_order){.kind = GATEWAY_LISTEN_PUBLIC}, &agent->public_listener, 1);
-    send_order(&(struct gateway_order){.kind = GATEWAY_LISTEN_OWNER}, &agent->owner_listener, 1);
+    send_order(&(struct gateway_order){.kind = GATEWAY_LISTEN_PUBLIC}, &agent.public_listener, 1);
+    send_order(&(struct gateway_order){.kind = GATEWAY_LISTEN_OWNER}, &agent.owner_listener, 1);
     return true;
 }
 
@@ -148,9 +178,8 @@ static void on_restart(struct ev_loop *loop, ev_timer *timer, int events)
     relaunch();
 }
 
-bool gateway_start(struct agent *owner)
+bool gateway_start(void)
 {
-    agent = owner;
     ev_init(&restart, on_restart);
     return launch();
 }

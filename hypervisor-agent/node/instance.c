@@ -50,6 +50,23 @@ void instance_kill(struct instance *instance, const char *why)
         instance->function->program.backend->kill(instance->vm);
 }
 
+void instance_dismiss(struct instance *instance)
+{
+    instance->was_dismissed |= instance->state != INSTANCE_STOPPING;
+    instance_kill(instance, NULL);
+}
+
+void instance_drain(struct instance *instance)
+{
+    if (instance->state != INSTANCE_RUNNING)
+        return;
+    instance->state = INSTANCE_DRAINING;
+    struct cell *link;
+    DOMAIN_EACH_LINK (link, &instance->member, LINK_CALLEE)
+        domain_drain(link);
+    send_message(instance, SURE_CONTROL_STOP, NULL, 0);
+}
+
 static void watch_until(struct instance *instance, uint64_t time)
 {
     ev_now_update(EV_DEFAULT);
@@ -82,27 +99,28 @@ static void on_watchdog(struct ev_loop *loop, ev_timer *timer, int events)
         instance_kill(instance, "sure_init did not return in time");
 }
 
+static void freeze(struct instance *seed)
+{
+    seed->state = INSTANCE_STOPPING;
+    seed->was_dismissed = true;
+    ev_timer_stop(EV_DEFAULT, &seed->watchdog);
+    const struct backend *backend = seed->function->program.backend;
+    (backend->freeze ? backend->freeze : backend->kill)(seed->vm);
+}
+
 static void become_ready(struct instance *instance)
 {
     if (instance->state != INSTANCE_STARTING)
         return;
-    instance->state = INSTANCE_RUNNING;
     instance->was_ready = true;
-    send_message(instance, SURE_CONTROL_GO, NULL, 0);
+    if (instance->is_seed) {
+        freeze(instance);
+        return;
+    }
+    instance->state = INSTANCE_RUNNING;
     watch_until(instance, node_clock() + instance->function->program.spec->timeout);
-}
-
-static bool connect_to(struct instance *instance, uint32_t target)
-{
-    const struct function *function = instance->function;
-    uint32_t callee = target & ~SURE_FOLLOW_UP_LINK;
-    if (policy_for(function, callee).refusal)
-        return false;
-    if (domain_is_calling(&instance->member, target))
-        return false;
-    if (instance->state != INSTANCE_STOPPING)
-        function_connect(function->targets[callee], &instance->member, target);
-    return true;
+    send_message(instance, SURE_CONTROL_GO, NULL, 0);
+    function_note_ready(instance);
 }
 
 static bool hear(struct instance *instance, const struct sure_message *message)
@@ -126,9 +144,14 @@ static bool hear(struct instance *instance, const struct sure_message *message)
     case SURE_CONTROL_DENIED:
         return policy_explain_denial(instance->function, body.control.target);
     case SURE_CONTROL_CONNECT:
-        return connect_to(instance, body.control.target);
+        return instance->state == INSTANCE_STOPPING ||
+               linking_connect(&instance->member, &body.control);
+    case SURE_CONTROL_DRAINED:
+        if (instance->state == INSTANCE_DRAINING)
+            instance_dismiss(instance);
+        return instance->state == INSTANCE_STOPPING;
     default:
-        return function_hear_of_link(&instance->member, message->status, body.control.cell);
+        return linking_hear(&instance->member, message->status, body.control.cell);
     }
 }
 
@@ -151,12 +174,23 @@ static void poll_line(struct member *member)
     port_flush(line->port);
 }
 
+/* A seed is short-lived, and a deploy must be able to go ahead in a domain that is full. */
+static void charge_domain(const struct instance *instance, int sign)
+{
+    struct allotment *used = &instance->function->domain->used;
+    if (instance->is_seed)
+        return;
+    used->instances += sign;
+    used->memory += sign * instance->function->program.spec->memory;
+}
+
 static void destroy(struct instance *instance)
 {
     domain_leave(&instance->member);
+    charge_domain(instance, -1);
     cpu_share_forget(&instance->cpu_share);
     ev_timer_stop(EV_DEFAULT, &instance->watchdog);
-    instance->function->instance = NULL;
+    TAILQ_REMOVE(&instance->function->instances, instance, sibling);
     free(instance);
 }
 
@@ -167,8 +201,9 @@ static void on_vm_exit(void *owner, int status)
     instance_kill(instance, NULL);
     poll_line(&instance->member);
     log_flush(&instance->function->log);
-    epitaph_write(instance, status);
-    function_note_end(instance->function, domain_seat(&instance->member)->has_served);
+    if (!instance->was_dismissed)
+        epitaph_write(instance, status);
+    function_note_end(instance);
     destroy(instance);
 }
 
@@ -188,7 +223,7 @@ static void send_start(struct instance *instance)
                  (char *)&start.targets[start.target_count] - (char *)&start);
 }
 
-int instance_start(struct function *function, const struct member *first_caller)
+int instance_start(struct function *function, const struct member *first_caller, bool is_trial)
 {
     struct instance *instance = host_calloc(1, sizeof *instance);
     struct member *member = &instance->member;
@@ -199,7 +234,12 @@ int instance_start(struct function *function, const struct member *first_caller)
         return error;
     }
     instance->function = function;
-    function->instance = instance;
+    instance->since = node_clock();
+    instance->is_trial = is_trial;
+    instance->is_seed =
+        instance->is_trial && (function->program.backend->freeze || !function->keeps_trial);
+    TAILQ_INSERT_TAIL(&function->instances, instance, sibling);
+    charge_domain(instance, 1);
     ev_init(&instance->watchdog, on_watchdog);
     instance->watchdog.data = instance;
 
@@ -207,8 +247,10 @@ int instance_start(struct function *function, const struct member *first_caller)
     link_open(&instance->line, &function->domain->port, &up, LINK_CALLER);
     instance->line.out.lap = SURE_RING_SIZE; /* turning round early would leave less room */
     send_start(instance);
+    meter_advise(instance);
 
-    struct vm_plan plan = {&function->program, member, first_caller, false, on_vm_exit, instance};
+    struct vm_plan plan = {&function->program, member,     first_caller,
+                           instance->is_seed,  on_vm_exit, instance};
     error = function->program.backend->start(&plan, &instance->vm);
     if (error) {
         destroy(instance);

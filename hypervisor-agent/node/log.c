@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MAX_LINE 4096
@@ -77,4 +78,17 @@ void log_open(struct log *log, const char *app, const char *function, struct rat
     *log = (struct log){.name = host_format("%s/%s", app, function), .rate = rate};
     ev_init(&log->flusher, on_flusher);
     log->flusher.data = log;
+}
+
+void log_close(struct log *log)
+{
+    log_flush(log);
+    ev_timer_stop(EV_DEFAULT, &log->flusher);
+    free(log->line);
+    free(log->name);
+}
+
+void log_purge(const char *app)
+{
+    (void)app;
 }

@@ -20,3 +20,5 @@ void log_open(struct log *log, const char *app, const char *function, struct rat
 void log_write(struct log *log, const char *text, size_t size);
 /* Ends an unfinished line, and owns up to what was dropped. Also happens by itself, soon after. */
 void log_flush(struct log *log);
+void log_close(struct log *log);
+void log_purge(const char *app);

@@ -2,11 +2,9 @@
 #include "node/node.h"
 
 #include "app/text.h"
-#include "host/host.h"
-#include "image/inspect.h"
 #include "node/agent.h"
 #include "node/outlet.h"
-#include "node/store.h"
+#include "state/ledger.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -16,95 +14,43 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static struct agent agent;
-static struct loader loader;
+/* `ready` waits for snapshots, so that first requests are quick, but not for one that hangs. */
+#define WARM_UP_PATIENCE (3 * SURE_SECOND)
+#define WARM_UP_LOOK_SECONDS 0.001
+
+struct agent agent = {.sites = TAILQ_HEAD_INITIALIZER(agent.sites)};
+static ev_timer warm_up;
+static uint64_t ready_by;
 
 bool node_check(const struct node_options *options)
 {
-    loader.options = options;
-    loader.backend = backend_choose(options, &loader.has_keys);
-    return loader.backend;
+    agent.loader.options = options;
+    agent.loader.backend = backend_choose(options, &agent.loader.has_keys);
+    return agent.loader.backend && ledger_open(options->state_path);
 }
 
-static struct domain *domain_for(const char *name)
+/* One app that cannot be loaded does not keep the others down. */
+static bool restore(void)
 {
-    for (size_t i = 0; i < agent.domain_count; i++)
-        if (!strcmp(agent.domains[i].name, name))
-            return &agent.domains[i];
-    struct domain *domain = &agent.domains[agent.domain_count];
-    int error = domain_open(domain, name, agent.domain_count++);
-    if (error)
-        text_complain("cannot make the pool of domain %s: %s", name, strerror(-error));
-    else
-        domain->cpu_group = cpu_share_add_domain(name);
-    return error ? NULL : domain;
-}
-
-static bool deploy(const struct app *app)
-{
-    struct domain *domain = domain_for(loader.options->domain ? loader.options->domain : app->name);
-    struct function **targets = host_calloc(app_target_count(app), sizeof(struct function *));
-    for (size_t i = 0; domain && i < app_target_count(app); i++) {
-        bool is_store = app_target_is_store(app, i);
-        if (i >= app->function_count && !is_store)
-            continue;
-        const struct app_function *spec =
-            is_store ? store_of_app(app, loader.options->state) : &app->functions[i];
-        targets[i] = &agent.functions[agent.function_count];
-        *targets[i] = (struct function){
-            .program = {.app = app, .spec = spec},
-            .targets = targets,
-            .number = agent.function_count++,
-            .domain = domain,
-        };
-        if (!spec || !function_load(targets[i], &loader))
-            return false;
+    json_t *apps = ledger_apps();
+    for (size_t i = 0; i < json_array_size(apps); i++) {
+        const char *app = json_string_value(json_array_get(apps, i));
+        if (!deploy_stored(app, DEPLOY_AGAIN, NULL))
+            text_complain("%s was not restored; see above", app);
     }
-    return domain;
+    json_decref(apps);
+    return apps;
 }
 
-/* Once for each app, through its first function. */
-static void find_outsiders(const struct function *function)
+static bool deploy_all(const json_t *records)
 {
-    const struct app *app = function->program.app;
-    for (size_t target = app->function_count; target < app_target_count(app); target++) {
-        const char *name = app_target_name(app, target);
-        for (size_t i = 0; i < agent.function_count; i++)
-            if (function_is_named(&agent.functions[i], name))
-                function->targets[target] = &agent.functions[i];
-        if (!function->targets[target])
-            text_complain("%s calls %s, which is not on this node", app->name, name);
-    }
-}
-
-static bool load_runtime(void)
-{
-    char *path = host_support_file("runtime.elf");
-    const char *fault = elf_read(&loader.runtime, path);
-    if (!fault && !inspect_runtime(&loader.runtime))
-        fault = "it holds wrpkru outside the gate's own two";
-    if (fault)
-        text_complain("cannot load %s: %s; install SURE again", path, fault);
-    free(path);
-    return !fault;
-}
-
-static bool deploy_all(const struct app *apps, size_t count)
-{
-    size_t function_count = 0;
-    for (size_t i = 0; i < count; i++)
-        function_count += apps[i].function_count + 1; /* and its store */
-    agent.domains = host_calloc(count, sizeof *agent.domains);
-    agent.functions = host_calloc(function_count, sizeof *agent.functions);
-
-    bool ok = load_runtime();
-    for (size_t i = 0; ok && i < count; i++)
-        ok = deploy(&apps[i]);
-    for (struct function *f = agent.functions; ok && f < agent.functions + agent.function_count;
-         f++)
-        if (f == f->targets[0])
-            find_outsiders(f);
-    elf_free(&loader.runtime);
+    bool ok = records || restore();
+    for (size_t i = 0; ok && i < json_array_size(records); i++)
+        ok = deploy_record(json_array_get(records, i), DEPLOY_PASSING, NULL);
+    const struct site *site;
+    TAILQ_FOREACH (site, &agent.sites, entry)
+        if (ok && site->live)
+            deploy_name_missing_callees(site->live);
     return ok;
 }
 
@@ -142,38 +88,62 @@ static bool prepare_process(void)
     return true;
 }
 
-static void shut_down(int state)
+static void end_instances(const struct release *release)
 {
-    unlinkat(state, NODE_CONTROL_SOCKET, 0);
-    unlinkat(state, NODE_INVOKE_SOCKET, 0);
-    gateway_kill();
-    for (struct function *f = agent.functions; f < agent.functions + agent.function_count; f++) {
-        if (!f->instance)
-            continue;
-        instance_kill(f->instance, NULL);
-        f->instance->member.poll(&f->instance->member);
-        log_flush(&f->log);
+    EACH_FUNCTION (function, release) {
+        struct instance *instance;
+        TAILQ_FOREACH (instance, &function->instances, sibling) {
+            instance_dismiss(instance);
+            instance->member.poll(&instance->member);
+        }
+        log_flush(&function->log);
     }
+}
+
+static void shut_down(const struct node_options *options)
+{
+    unlinkat(options->state, NODE_CONTROL_SOCKET, 0);
+    unlinkat(options->state, NODE_INVOKE_SOCKET, 0);
+    if (options->companion)
+        kill(options->companion, SIGTERM);
+    gateway_kill();
+    const struct site *site;
+    const struct release *release;
+    TAILQ_FOREACH (site, &agent.sites, entry)
+        LIST_FOREACH (release, &site->releases, entry)
+            end_instances(release);
     while (wait(NULL) > 0 || errno == EINTR)
         continue;
     cpu_share_close();
 }
 
-int node_run(const struct node_options *options, const struct app *apps, size_t app_count)
+static void on_warm_up(struct ev_loop *loop, ev_timer *timer, int events)
 {
-    agent.outbound = &options->outbound;
+    (void)events;
+    if (deploy_is_warming() && node_clock() < ready_by)
+        return;
+    ev_timer_stop(loop, timer);
+    char *url = listen_url(agent.public_listener);
+    printf("ready %s\n", url);
+    fflush(stdout);
+    free(url);
+    if (agent.loader.options->companion)
+        kill(agent.loader.options->companion, SIGUSR1);
+}
+
+int node_run(const struct node_options *options, const json_t *records)
+{
     cpu_share_open();
-    bool started = prepare_process() && deploy_all(apps, app_count) && open_listeners(options) &&
-                   outlet_open() && gateway_start(&agent);
+    bool started = prepare_process() && loader_read_runtime(&agent.loader) && deploy_all(records) &&
+                   open_listeners(options) && outlet_open() && gateway_start();
     if (started) {
-        control_start(&agent);
-        char *url = listen_url(agent.public_listener);
-        printf("ready %s\n", url);
-        fflush(stdout);
-        free(url);
+        control_start();
+        ready_by = node_clock() + WARM_UP_PATIENCE;
+        ev_timer_init(&warm_up, on_warm_up, 0, WARM_UP_LOOK_SECONDS);
+        ev_timer_start(EV_DEFAULT, &warm_up);
         ev_run(EV_DEFAULT, 0);
     }
-    shut_down(options->state);
+    shut_down(options);
     outlet_close();
     return started ? EXIT_SUCCESS : EXIT_FAILURE;
 }

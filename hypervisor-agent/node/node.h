@@ -1,16 +1,18 @@
 /* A node: the agent, its gateway and its VMs. This is all that the command line sees of it. */
 #pragma once
 
-#include "app/app.h"
+#include "app/record.h"
 #include "outbound/address.h"
 
 #include <stdbool.h>
+#include <sys/types.h>
 
 /*
  * Sockets in the state folder, for the node's owner alone.
  *
  * Control: a stream. The client writes one JSON object, such as {"command": "ps"}, and shuts down
- * its side. The node answers {"result": ...} or {"error": "text"}, and closes.
+ * its side. The node answers {"result": ..., "said": "lines for standard error"}, without the
+ * result if it failed, and closes.
  *
  * Invoke: HTTP, served by the gateway. "Host: FUNCTION.APP" reaches any function, routed or not.
  */
@@ -28,18 +30,21 @@ struct node_outbound {
 
 struct node_options {
     int state;               /* the state folder, open, and locked by the caller */
+    const char *state_path;  /* in full */
     const char *listen_host; /* a name or an address; IPv6 without brackets */
     const char *listen_port;
     const char *vmm, *gate, *accel; /* as typed; node_check says whether they will do */
-    const char *domain;             /* NULL: each app is its own */
     struct node_outbound outbound;
-    bool trusted;
-    bool sanitize; /* run the programs of build_sanitized instead of the images */
+    struct placement limits; /* of a domain that has none of its own */
+    pid_t companion; /* a child that gets SIGUSR1 once the node is ready and SIGTERM at its end; or
+                        0 */
 };
 
 /* Whether this machine can run such a node. If not, says why on standard error. */
 bool node_check(const struct node_options *options);
 
-/* After node_check, serves built apps until SIGINT, SIGTERM or SIGHUP. Returns the process's exit
- * status. */
-int node_run(const struct node_options *options, const struct app *apps, size_t app_count);
+/*
+ * After node_check, serves until SIGINT, SIGTERM or SIGHUP: an array of records, or with NULL what
+ * was deployed before. Returns the process's exit status.
+ */
+int node_run(const struct node_options *options, const json_t *records);

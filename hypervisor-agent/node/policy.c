@@ -48,8 +48,9 @@ struct sure_policy policy_for(const struct function *caller, uint32_t target)
 
 bool policy_explain_denial(struct function *caller, uint32_t target)
 {
+    /* A deploy may have allowed it since. */
     if (policy_for(caller, target).refusal != -EACCES)
-        return false;
+        return target < app_target_count(caller->program.app);
     const struct app *app = caller->program.app;
     const char *reason = "that is not in its `calls`";
     if (app_target_is_store(app, target))

@@ -16,7 +16,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define SURE_ABI_VERSION 1
+#define SURE_ABI_VERSION 2
 
 enum sure_op_kind {
     SURE_OP_CALL =
@@ -28,7 +28,7 @@ enum sure_op_kind {
     SURE_OP_READY, /* sure_init has succeeded */
     SURE_OP_EXIT,
     /* For abi/stream.h. */
-    SURE_OP_FOLLOW_UP,   /* a call, on the target's other link */
+    SURE_OP_FOLLOW_UP,   /* a call, to the instance that `origin` names */
     SURE_OP_REPLY_EARLY, /* a reply that leaves `request` open and renews it; a REPLY then ends it
                           */
     SURE_OP_RENEW,       /* starts the `timeout` of such a request afresh */
@@ -55,6 +55,7 @@ struct sure_op {
     uint64_t head, body;
     uint64_t deadline; /* of a call; the runtime brings it forward as policy says */
     uint64_t cookie;   /* comes back in the call's event */
+    uint64_t origin;   /* from the outcome that began the stream */
 };
 
 enum sure_event_kind {
@@ -80,6 +81,7 @@ struct sure_event {
         uint64_t deadline; /* of a request */
         uint64_t cookie;   /* of an outcome */
     };
+    uint64_t origin; /* of an outcome: who answered */
 };
 
 static inline bool sure_op_is_call(const struct sure_op *op)
@@ -129,7 +131,7 @@ struct sure_note {
     uint64_t entry, syscall_entry;
 };
 
-_Static_assert(sizeof(struct sure_op) == 56 && sizeof(struct sure_event) == 40 &&
+_Static_assert(sizeof(struct sure_op) == 64 && sizeof(struct sure_event) == 48 &&
                    sizeof(struct sure_batch) == 40 && sizeof(struct sure_info) == 88 &&
-                   sizeof(struct sure_note) == 24 && SURE_ABI_VERSION == 1,
+                   sizeof(struct sure_note) == 24 && SURE_ABI_VERSION == 2,
                "the ABI has changed: give it a new version");

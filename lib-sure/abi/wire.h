@@ -32,11 +32,28 @@
 struct sure_ring_indexes {
     SURE_APART _Atomic uint64_t written;
     _Atomic uint32_t wants_room;
+    _Atomic uint32_t frames; /* how many were ever written; only a measure of load */
     SURE_APART _Atomic uint64_t consumed;
 };
 
 struct sure_counters {
     _Atomic uint64_t requests, calls, errors, bytes_in, bytes_out;
+};
+
+/* What a runtime has done, from which the agent works out its capacity. Follow-ups do not count. */
+struct sure_load {
+    _Atomic uint32_t open;
+    _Atomic uint32_t done;
+    _Atomic uint64_t open_time; /* of the requests that are done */
+    _Atomic uint64_t run_time;  /* in which it could not have taken a request */
+    _Atomic uint64_t wait_time; /* the rest, times the requests that were open */
+};
+
+/* What the agent has worked out about an instance, for its callers. */
+struct sure_advice {
+    _Atomic uint64_t cost;       /* 1 / capacity: how much later each request makes the next end */
+    _Atomic uint32_t crowded_at; /* a queue that calls for another instance; 0 if none does */
+    _Atomic uint32_t is_certain; /* `cost` is good enough to refuse a request by */
 };
 
 /* Written by the kernel, whose offsets are in platform/vm/kernel.S. */
@@ -55,6 +72,8 @@ struct sure_seat {
     SURE_APART _Atomic uint64_t busy_since;
     _Atomic uint32_t has_served; /* the function has been given a request */
     struct sure_counters counters;
+    SURE_APART struct sure_load load;
+    SURE_APART struct sure_advice advice;
 };
 
 struct sure_cell {
@@ -72,7 +91,8 @@ struct sure_record {
     uint64_t call;     /* the caller's name for the call, which its reply repeats */
     uint64_t sent;     /* node clock: the host's CLOCK_MONOTONIC */
     uint64_t deadline; /* node clock */
-    uint64_t buffer;   /* 1 + its first step, or 0 */
+    uint32_t buffer;   /* 1 + its first step, or 0 */
+    uint32_t origin;   /* to and from the gateway: its own link beyond; see core/caller.h */
 };
 
 #define SURE_MAX_COPIED (64 * SURE_KIB)
@@ -82,34 +102,37 @@ struct sure_record {
 enum sure_control_kind {
     SURE_CONTROL_START = 1, /* first to an instance; the body is a struct sure_start */
     SURE_CONTROL_GO,        /* answers READY, and so tells the time; no body */
-    SURE_CONTROL_LINK_UP,   /* cell, peer, peer_seat, target */
+    SURE_CONTROL_LINK_UP,   /* cell, peer, peer_seat, target, parent */
     SURE_CONTROL_LINK_DOWN, /* cell, target; its peer has gone */
-    SURE_CONTROL_REFUSED,   /* target, error, until */
+    SURE_CONTROL_DRAIN,     /* cell, target; send no new request there */
+    SURE_CONTROL_REFUSED, /* target, parent, error, until; with no error, use the links you have */
+    SURE_CONTROL_POLICY,  /* target, policy */
+    SURE_CONTROL_STOP,    /* say DRAINED once no request is open; no body */
 
     SURE_CONTROL_READY,   /* to the agent from here on */
-    SURE_CONTROL_CONNECT, /* target */
+    SURE_CONTROL_CONNECT, /* target, parent; it has no link, or only crowded ones */
     SURE_CONTROL_CLOSED,  /* cell; answers LINK_DOWN */
     SURE_CONTROL_BROKEN,  /* cell; its peer wrote nonsense */
     SURE_CONTROL_DENIED,  /* target; the first call to it that policy refused */
+    SURE_CONTROL_DRAINED, /* all its replies have gone, and it takes no more requests */
     SURE_CONTROL_LOG,     /* the body is what the function printed */
 };
 
 #define SURE_INBOUND UINT32_MAX /* as a target: this end of the link is the callee */
 
-/* Added to a target or a service: its link for follow-ups (abi/stream.h). */
-#define SURE_FOLLOW_UP_LINK 0x40000000U
+struct sure_policy {
+    uint64_t timeout;
+    uint32_t max_body;
+    int32_t refusal; /* 0 if this member may call it */
+};
 
 struct sure_control {
     uint32_t cell, peer, peer_seat, target;
     int32_t error;
     uint32_t service; /* for a callee: whom the calls are for */
+    uint32_t parent;  /* for a link of follow-ups (abi/stream.h): the cell of that of requests */
     uint64_t until;
-};
-
-struct sure_policy {
-    uint64_t timeout;
-    uint32_t max_body;
-    int32_t refusal; /* 0 if this member may call it */
+    struct sure_policy policy;
 };
 
 struct sure_start {

@@ -19,29 +19,13 @@ static void stop_awaiting(struct sure_caller *caller, struct sure_outbound *outb
     outbound->awaited = false;
 }
 
-static int connect_target(struct sure_caller *caller, struct sure_target *target, uint64_t now)
-{
-    if (target->refusal) {
-        /* Whoever was waiting learns of a refusal, however late it looks. */
-        int refusal = target->refusal;
-        bool news = target->connecting;
-        target->connecting = false;
-        if (news || now < target->refused_until)
-            return refusal;
-        target->refusal = 0;
-    }
-    if (!target->connecting)
-        target->connecting = caller->tell_agent(caller, SURE_CONTROL_CONNECT,
-                                                &(struct sure_control){.target = target->number});
-    return -EAGAIN;
-}
-
 int caller_send(struct sure_caller *caller, struct sure_target *target,
                 struct sure_message *request, uint64_t cookie, struct sure_call **call)
 {
-    struct sure_outbound *outbound = target->outbound;
-    if (!outbound)
-        return connect_target(caller, target, request->sent);
+    struct sure_outbound *outbound;
+    int error = balance_choose(caller, target, request, &outbound);
+    if (error)
+        return error;
     if (!caller->free && caller->used == caller->capacity)
         return -EBUSY;
 
@@ -163,6 +147,7 @@ static bool next_reply(struct sure_caller *caller, struct sure_outbound *outboun
         if (!link_take(link, reply))
             *reply = (struct sure_message){.status = -ECONNRESET};
         link_consume(link);
+        reply->origin |= outbound->origin;
         outcome->cookie = call->cookie;
         free_slot(caller, call);
         return true;
@@ -196,26 +181,60 @@ bool caller_is_busy(const struct sure_caller *caller)
     return !TAILQ_EMPTY(&caller->awaited) || caller->ended;
 }
 
+static struct sure_outbound *outbound_in(const struct sure_target *target, uint32_t cell)
+{
+    struct sure_outbound *outbound;
+    SLIST_FOREACH (outbound, &target->outbounds, sibling)
+        if (outbound->link.cell == cell)
+            break;
+    return outbound;
+}
+
 void caller_link_up(struct sure_caller *caller, struct sure_outbound *outbound,
                     struct sure_target *target, const struct sure_control *up)
 {
-    *outbound = (struct sure_outbound){.target = target};
+    const struct sure_outbound *parent = up->parent ? outbound_in(target, up->parent) : NULL;
+    caller->last_origin = caller->last_origin % UINT32_MAX + 1;
+    *outbound = (struct sure_outbound){
+        .target = target,
+        .origin = parent ? parent->origin : caller->last_origin,
+        .for_follow_ups = up->parent,
+    };
     link_open(&outbound->link, caller->port, up, LINK_CALLER);
-    *target = (struct sure_target){.outbound = outbound, .number = target->number};
+    if (!up->parent)
+        target->asking = (struct sure_asking){0};
+
+    struct sure_outbound **end = &SLIST_FIRST(&target->outbounds);
+    while (*end)
+        end = &SLIST_NEXT(*end, sibling);
+    *end = outbound;
 }
 
-void caller_link_down(struct sure_caller *caller, struct sure_target *target)
+static void hear_refusal(struct sure_target *target, const struct sure_control *refusal)
 {
-    struct sure_outbound *outbound = target->outbound;
+    struct sure_outbound *parent = refusal->parent ? outbound_in(target, refusal->parent) : NULL;
+    if (refusal->parent && !parent)
+        return;
+    struct sure_asking *asking = parent ? &parent->asking : &target->asking;
+    asking->refusal = refusal->error;
+    asking->not_before = refusal->until;
+    asking->is_open &= refusal->error != 0;
+}
+
+void caller_hear(struct sure_caller *caller, struct sure_target *target,
+                 enum sure_control_kind kind, const struct sure_control *control)
+{
+    if (kind == SURE_CONTROL_REFUSED) {
+        hear_refusal(target, control);
+        return;
+    }
+    struct sure_outbound *outbound = outbound_in(target, control->cell);
     if (!outbound)
         return;
-    outbound->down = true;
-    target->outbound = NULL;
-    await(caller, outbound);
-}
-
-void caller_refused(struct sure_target *target, const struct sure_control *refusal)
-{
-    target->refusal = refusal->error;
-    target->refused_until = refusal->until;
+    outbound->draining = true;
+    if (kind == SURE_CONTROL_LINK_DOWN) {
+        outbound->down = true;
+        SLIST_REMOVE(&target->outbounds, outbound, sure_outbound, sibling);
+        await(caller, outbound);
+    }
 }

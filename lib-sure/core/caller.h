@@ -2,6 +2,9 @@
  * The calling side of a port, for a runtime and for the gateway alike: it connects on first use,
  * matches replies to calls, and ends every call exactly once, by its reply, its deadline or the
  * death of its callee. It queues nothing: whoever has a message keeps it until the call has ended.
+ *
+ * A follow-up must reach the instance that began its stream. So a reply has an origin: in the low
+ * half the link that it came by, and in the high half the same for a gateway that passed it on.
  */
 #pragma once
 
@@ -10,20 +13,29 @@
 
 #include <sys/queue.h>
 
-struct sure_target {
-    struct sure_outbound *outbound;
-    uint32_t number; /* what the agent knows it by */
-    bool connecting;
+/* A question to the agent, for a link, and its answer unless that was the link. */
+struct sure_asking {
+    bool is_open;
     int refusal;
-    uint64_t refused_until;
+    uint64_t not_before; /* when to ask again */
+};
+
+/* Zeroed but for its number, it is ready for use. */
+struct sure_target {
+    SLIST_HEAD(, sure_outbound) outbounds; /* oldest first; none is down */
+    uint32_t number;                       /* what the agent knows it by */
+    struct sure_asking asking;
 };
 
 /* A link on which this member calls. */
 struct sure_outbound {
     struct sure_link link;
     struct sure_target *target;
+    uint32_t origin;     /* shared with the link for its follow-ups */
     uint32_t unanswered; /* a callee answers every request, even one that its caller gave up */
-    bool awaited, broken, reported, down;
+    struct sure_asking asking; /* for that link */
+    bool for_follow_ups, draining, awaited, broken, reported, down;
+    SLIST_ENTRY(sure_outbound) sibling;
     TAILQ_ENTRY(sure_outbound) entry;
 };
 
@@ -50,7 +62,7 @@ struct sure_caller {
     /* The caller has finished with a link, and the agent knows. */
     void (*dispose)(struct sure_outbound *);
 
-    uint32_t used;
+    uint32_t used, last_origin;
     uint64_t serial;
     uint64_t next_deadline; /* no call ends by timeout before this */
     struct sure_call *free, *ended;
@@ -69,8 +81,10 @@ struct sure_outcome {
 void caller_init(struct sure_caller *caller);
 
 /*
- * Sends a request, filling in its `call`. Returns 0 and sets *call; -EAGAIN, to try again after the
- * next doorbell or word from the agent; -EBUSY without a free slot; or the agent's refusal.
+ * Sends a request, filling in its `call`; one with an `origin` is a follow-up. Returns 0 and sets
+ * *call; -EAGAIN, to try again after the next doorbell or word from the agent; -EBUSY without a
+ * free slot, or if it would miss its deadline; -ECONNRESET if its origin has gone; or the agent's
+ * refusal.
  */
 int caller_send(struct sure_caller *caller, struct sure_target *target,
                 struct sure_message *request, uint64_t cookie, struct sure_call **call);
@@ -81,8 +95,13 @@ bool caller_next(struct sure_caller *caller, uint64_t now, struct sure_outcome *
 /* Whether caller_next may have anything to do, now or later. */
 bool caller_is_busy(const struct sure_caller *caller);
 
-/* The agent's three messages. */
+/* The agent's messages. */
 void caller_link_up(struct sure_caller *caller, struct sure_outbound *outbound,
                     struct sure_target *target, const struct sure_control *up);
-void caller_link_down(struct sure_caller *caller, struct sure_target *target);
-void caller_refused(struct sure_target *target, const struct sure_control *refusal);
+/* LINK_DOWN, DRAIN or REFUSED. */
+void caller_hear(struct sure_caller *caller, struct sure_target *target,
+                 enum sure_control_kind kind, const struct sure_control *control);
+
+/* balance.c. Finds the link for a message, or returns what caller_send does instead. */
+int balance_choose(struct sure_caller *caller, struct sure_target *target,
+                   const struct sure_message *request, struct sure_outbound **chosen);

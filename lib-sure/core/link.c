@@ -10,7 +10,7 @@ void link_open(struct sure_link *link, struct sure_port *port, const struct sure
         .port = port,
         .out = {.indexes = &cell->indexes[end], .data = cell->rings[end], .lap = RING_FIRST_LAP},
         .in = {.indexes = &cell->indexes[!end], .data = cell->rings[!end]},
-        .peer_sleep = &sure_cell_at(port->pool.base, up->peer_seat)->seat.sleep,
+        .far_seat = &sure_cell_at(port->pool.base, up->peer_seat)->seat,
         .cell = up->cell,
         .peer = up->peer,
         .peer_seat = up->peer_seat,
@@ -63,6 +63,7 @@ bool link_send(struct sure_link *link, const struct sure_message *message)
     record->call = message->call;
     record->sent = message->sent;
     record->deadline = message->deadline;
+    record->origin = message->origin >> 32;
     record->buffer = buffer.count ? buffer.first + 1 : 0;
     if (message->head_size)
         memcpy(record + 1, message->head, message->head_size);
@@ -108,6 +109,7 @@ int link_peek(struct sure_link *link, struct sure_message *message)
         .buffer = {steps ? record.buffer - 1 : 0, steps},
         .status = record.status,
         .hops = record.hops,
+        .origin = (uint64_t)record.origin << 32,
     };
     link->peeked = frame_size;
     return 1;
@@ -143,7 +145,7 @@ static void wake_peer(struct sure_link *link)
 {
     if (!link->wrote && !atomic_load_explicit(&link->in.indexes->wants_room, memory_order_relaxed))
         return;
-    uint32_t sleep = atomic_load_explicit(link->peer_sleep, memory_order_relaxed);
+    uint32_t sleep = atomic_load_explicit(&link->far_seat->sleep, memory_order_relaxed);
     if (sleep && sleep != link->rung) {
         link->rung = sleep;
         link->port->ring_doorbell(link);

@@ -22,15 +22,15 @@ struct sure_message {
     struct pool_span buffer; /* if there is one, `body` is not used */
     int32_t status;
     uint32_t hops;
+    uint64_t origin; /* see core/caller.h. Only the high half goes through a ring */
 };
 
 struct sure_link {
     struct sure_port *port;
     struct ring_writer out;
     struct ring_reader in;
-    const _Atomic uint32_t *peer_sleep;
+    const struct sure_seat *far_seat;
     uint32_t cell, peer, peer_seat;
-    int doorbell;        /* on the host, for ring_doorbell */
     uint32_t rung;       /* the peer's sleep that was last rung for */
     uint32_t peeked;     /* the frame that link_consume will skip */
     uint64_t full_until; /* the flush before which nothing may overtake a message that waits */

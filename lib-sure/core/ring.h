@@ -24,6 +24,7 @@ struct ring_writer {
     uint64_t consumed; /* as last seen */
     /* It turns round after this many bytes, so a quiet ring stays in a few warm pages. */
     uint32_t lap;
+    uint32_t frames;
     bool wants_room;
 };
 
@@ -87,6 +88,7 @@ static inline char *ring_reserve(struct ring_writer *ring, size_t size)
     }
     *(uint32_t *)(ring->data + offset) = size;
     ring->position += size;
+    ring->frames++;
     const char *ahead = ring->data + (offset + RING_FETCH_AHEAD) % SURE_RING_SIZE;
     __asm__("prefetchw %0; prefetchw %1" : : "m"(ahead[0]), "m"(ahead[RING_ALIGN]));
     return ring->data + offset;
@@ -95,6 +97,7 @@ static inline char *ring_reserve(struct ring_writer *ring, size_t size)
 /* Shows the reader all that was reserved. Pairs with the acquire in ring_peek. */
 static inline void ring_publish(struct ring_writer *ring)
 {
+    atomic_store_explicit(&ring->indexes->frames, ring->frames, memory_order_relaxed);
     atomic_store_explicit(&ring->indexes->written, ring->position, memory_order_release);
 }
 

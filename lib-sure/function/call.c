@@ -46,6 +46,7 @@ static void submit(struct call *call)
     op->request = call->fiber->request;
     op->deadline = call->deadline;
     op->cookie = (uint64_t)call;
+    op->origin = call->origin;
 }
 
 bool call_start(struct call *call)
@@ -93,6 +94,8 @@ void call_ended(const struct sure_event *event)
         call->kind == SURE_OP_CALL ? submit(call) : end(call, -ECONNRESET);
         return;
     }
+    if (call->kind == SURE_OP_CALL)
+        call->origin = event->origin;
     call->message->buffer = 0;
     message_destroy(call->message);
     call->message = event->status < 0 ? NULL : message_from_event(event);

@@ -40,7 +40,9 @@ static sure_msg *hear(sure_conn *connection, struct call *call)
 {
     connection_wake(connection);
     if (call->result) {
-        fail(connection, call->result);
+        /* An instance that has closed its end is free to stop. */
+        if (call->result != -ECONNRESET || !connection->peer_is_done)
+            fail(connection, call->result);
         return NULL;
     }
     sure_msg *reply = call_take_reply(call);
@@ -130,8 +132,10 @@ static sure_conn *open_end(const struct call *opener, const char *name)
     if (!connection)
         return NULL;
     snprintf(connection->name, sizeof connection->name, "%s", name);
-    connection->pull = connection->push =
-        (struct call){.fiber = current_fiber, .target = opener->target, .kind = SURE_OP_FOLLOW_UP};
+    connection->pull = connection->push = (struct call){.fiber = current_fiber,
+                                                        .origin = opener->origin,
+                                                        .target = opener->target,
+                                                        .kind = SURE_OP_FOLLOW_UP};
     connection->pull.ended = on_pulled;
     connection->push.ended = on_pushed;
     connection->give_up_at = SURE_NEVER;

@@ -135,6 +135,7 @@ struct call {
     /* NULL wakes that fiber when it has cause. After a failure, this may queue no operation. */
     void (*ended)(struct call *);
     uint64_t deadline;
+    uint64_t origin; /* whom a follow-up is for; of another call, who answered */
     int target, result;
     enum sure_op_kind kind;
     enum { CALL_UNDER_WAY, CALL_ENDED, CALL_FINISHED } stage;

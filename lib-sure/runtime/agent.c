@@ -38,30 +38,47 @@ static bool receive(void *body, size_t most, int *kind)
     return true;
 }
 
+static void obey(int kind, const struct sure_control *control)
+{
+    bool inbound = control->target == SURE_INBOUND;
+    if (!inbound && control->target >= runtime.policy.target_count)
+        runtime_die("the agent named an unknown function");
+    if (kind == SURE_CONTROL_LINK_UP) {
+        reach_cell(control->cell);
+        reach_cell(control->peer_seat);
+        inbound ? callee_link_up(control) : calls_link_up(control);
+    } else if (inbound) {
+        if (kind == SURE_CONTROL_LINK_DOWN)
+            callee_link_down(control->cell);
+    } else if (kind == SURE_CONTROL_POLICY) {
+        runtime.policy.targets[control->target] = control->policy;
+    } else {
+        calls_hear(kind, control);
+    }
+}
+
 void agent_poll(void)
 {
     struct sure_control control;
     int kind;
     while (receive(&control, sizeof control, &kind)) {
-        if (kind == SURE_CONTROL_GO) {
+        if (kind == SURE_CONTROL_GO)
             runtime.serving = true;
-            continue;
-        }
-        bool inbound = control.target == SURE_INBOUND;
-        if (!inbound && (control.target & ~SURE_FOLLOW_UP_LINK) >= runtime.policy.target_count)
-            runtime_die("the agent named an unknown function");
-
-        if (kind == SURE_CONTROL_LINK_UP) {
-            reach_cell(control.cell);
-            reach_cell(control.peer_seat);
-            inbound ? callee_link_up(&control) : calls_link_up(&control);
-        } else if (kind == SURE_CONTROL_LINK_DOWN) {
-            inbound ? callee_link_down(control.cell) : calls_link_down(&control);
-        } else if (kind == SURE_CONTROL_REFUSED && !inbound) {
-            calls_refused(&control);
-        }
+        else if (kind == SURE_CONTROL_STOP)
+            runtime.stopping = true;
+        else
+            obey(kind, &control);
     }
     callee_tidy();
+}
+
+/* What is still in its rings it has never seen, so that goes to another instance. */
+void agent_stop_if_drained(void)
+{
+    if (!runtime.stopping || !callee_is_idle() || !agent_tell(SURE_CONTROL_DRAINED, NULL, 0))
+        return;
+    runtime.serving = runtime.stopping = false;
+    port_flush(&runtime.port);
 }
 
 void runtime_start(char *pool, uint32_t seat, uint64_t ticks_per_ms, struct sure_info *info)

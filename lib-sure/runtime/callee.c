@@ -29,7 +29,7 @@ void callee_link_up(const struct sure_control *up)
     inbounds_used += i == inbounds_used;
     link_open(&inbounds[i].link, &runtime.port, up, LINK_CALLEE);
     inbounds[i].state = OPEN;
-    inbounds[i].for_follow_ups = up->service & SURE_FOLLOW_UP_LINK;
+    inbounds[i].for_follow_ups = up->parent;
     inbounds[i].owed = 0;
 }
 
@@ -76,6 +76,7 @@ static uint32_t open_request(struct inbound *inbound, const struct sure_message 
         .inbound = inbound,
         .call = message->call,
         .deadline = message->deadline,
+        .taken = runtime.now,
         .began = runtime.now,
         .hops = message->hops,
         .open = true,
@@ -87,6 +88,8 @@ static uint32_t open_request(struct inbound *inbound, const struct sure_message 
     else
         last_follow_up = runtime.now;
     open_count[request->is_follow_up]++;
+    if (!request->is_follow_up)
+        SEAT_ADD(load.open, 1);
     return request - requests;
 }
 
@@ -236,6 +239,12 @@ int callee_reply(struct sure_op *op)
         return 0;
     request->open = false;
     open_count[request->is_follow_up]--;
+    /* Before the reply is published, so that its caller never finds it still open. */
+    if (!request->is_follow_up) {
+        SEAT_ADD(load.open, -1);
+        SEAT_ADD(load.done, 1);
+        SEAT_ADD(load.open_time, runtime.now - request->taken);
+    }
     TAILQ_INSERT_HEAD(&spare_requests, request, entry);
     return 0;
 }
@@ -243,6 +252,16 @@ int callee_reply(struct sure_op *op)
 bool callee_has_served(void)
 {
     return requests_used;
+}
+
+uint32_t callee_open_count(void)
+{
+    return open_count[false];
+}
+
+bool callee_is_idle(void)
+{
+    return !open_count[false] && !open_count[true];
 }
 
 uint64_t callee_busy_since(void)

@@ -2,14 +2,9 @@
 #include "runtime/runtime.h"
 
 static struct sure_call slots[SURE_MAX_CALLS];
-static struct sure_target targets[SURE_MAX_TARGETS][2];       /* the second for follow-ups */
+static struct sure_target targets[SURE_MAX_TARGETS];
 static struct sure_outbound outbounds[CONFIG_SURE_MAX_LINKS]; /* unused ones have no target */
 static struct sure_caller caller;
-
-static struct sure_target *target_numbered(uint32_t number)
-{
-    return &targets[number & ~SURE_FOLLOW_UP_LINK][number >= SURE_FOLLOW_UP_LINK];
-}
 
 static bool tell_agent(struct sure_caller *from, enum sure_control_kind kind,
                        const struct sure_control *control)
@@ -33,10 +28,8 @@ void calls_start(void)
         .dispose = dispose,
     };
     caller_init(&caller);
-    for (uint32_t i = 0; i < runtime.policy.target_count; i++) {
-        targets[i][false].number = i;
-        targets[i][true].number = i | SURE_FOLLOW_UP_LINK;
-    }
+    for (uint32_t i = 0; i < runtime.policy.target_count; i++)
+        targets[i].number = i;
 }
 
 void calls_link_up(const struct sure_control *up)
@@ -45,17 +38,12 @@ void calls_link_up(const struct sure_control *up)
     while (outbound->target)
         if (++outbound == outbounds + CONFIG_SURE_MAX_LINKS)
             runtime_die("the agent gave it too many links");
-    caller_link_up(&caller, outbound, target_numbered(up->target), up);
+    caller_link_up(&caller, outbound, &targets[up->target], up);
 }
 
-void calls_link_down(const struct sure_control *down)
+void calls_hear(enum sure_control_kind kind, const struct sure_control *control)
 {
-    caller_link_down(&caller, target_numbered(down->target));
-}
-
-void calls_refused(const struct sure_control *refusal)
-{
-    caller_refused(target_numbered(refusal->target), refusal);
+    caller_hear(&caller, &targets[control->target], kind, control);
 }
 
 static void report_denial(uint32_t target)
@@ -71,6 +59,7 @@ int calls_submit(struct sure_op *op)
     const struct request *parent = callee_request(op->request);
     struct sure_message message = op_message(op);
     message.hops = parent->hops + 1;
+    message.origin = op->kind == SURE_OP_FOLLOW_UP ? op->origin : 0;
 
     struct sidecar_passage passage = {SIDECAR_CALL_OUT, op->target, &message};
     int verdict = sidecar_check(&runtime.sidecar, &passage);
@@ -84,8 +73,7 @@ int calls_submit(struct sure_op *op)
     }
     if (!verdict) {
         struct sure_call *call;
-        verdict = caller_send(&caller, &targets[op->target][op->kind == SURE_OP_FOLLOW_UP],
-                              &message, op->cookie, &call);
+        verdict = caller_send(&caller, &targets[op->target], &message, op->cookie, &call);
         if (verdict == -EAGAIN)
             return SURE_OP_PENDING;
     }
@@ -110,7 +98,8 @@ void calls_collect(struct event_queue *events)
             struct sidecar_passage passage = {SIDECAR_OUTCOME_IN, 0, reply};
             sidecar_observe(&runtime.sidecar, &passage, reply->status < 0 ? reply->status : 0);
         }
-        struct sure_event event = {.kind = SURE_EVENT_OUTCOME, .cookie = outcome.cookie};
+        struct sure_event event = {
+            .kind = SURE_EVENT_OUTCOME, .cookie = outcome.cookie, .origin = reply->origin};
         event_add(events, event, reply);
     }
 }

@@ -94,6 +94,7 @@ static int run_op(struct sure_op *op)
     case SURE_OP_LOG:
         return tell_agent(SURE_CONTROL_LOG, op->body, op->body_size);
     case SURE_OP_READY:
+        runtime.has_said_ready = true;
         return tell_agent(SURE_CONTROL_READY, 0, 0);
     case SURE_OP_EXIT:
         port_flush(&runtime.port);
@@ -140,7 +141,7 @@ static void run_ops(struct crossing *crossing)
 static void report_progress(bool takes_requests, bool is_waiting)
 {
     static uint64_t last_available;
-    if (takes_requests)
+    if (takes_requests || (!last_available && runtime.has_said_ready))
         last_available = runtime.now;
     uint64_t since = callee_busy_since();
     if (!since && !(takes_requests && is_waiting))
@@ -149,6 +150,17 @@ static void report_progress(bool takes_requests, bool is_waiting)
     atomic_store_explicit(&seat->busy_since, since ? clock_to_node(since) : 0,
                           memory_order_relaxed);
     atomic_store_explicit(&seat->has_served, callee_has_served(), memory_order_relaxed);
+}
+
+static void read_clock(bool was_occupied)
+{
+    uint64_t before = runtime.now;
+    runtime.now = sure_clock_read(&runtime.clock);
+    uint32_t open = callee_open_count();
+    if (open && was_occupied)
+        SEAT_ADD(load.run_time, runtime.now - before);
+    else if (open)
+        SEAT_ADD(load.wait_time, open * (runtime.now - before));
 }
 
 void runtime_gate(uint64_t address)
@@ -169,8 +181,8 @@ void runtime_gate(uint64_t address)
     bool collect = batch.event_room >= SURE_MAX_EVENT;
     bool takes_requests = collect && !batch.hold_requests;
 
-    for (;;) {
-        runtime.now = sure_clock_read(&runtime.clock);
+    for (bool has_waited = false;; has_waited = true) {
+        read_clock(!has_waited || !takes_requests);
         crossing.wake_at = batch.wake_at;
         agent_poll();
         run_ops(&crossing);
@@ -184,6 +196,7 @@ void runtime_gate(uint64_t address)
             if (runtime.port.unflushed)
                 idle_end();
             port_flush(&runtime.port); /* from here on, the function has seen its new requests */
+            agent_stop_if_drained();
         }
         if (crossing.answered || crossing.events.room < batch.event_room ||
             runtime.now >= batch.wake_at)

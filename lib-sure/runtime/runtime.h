@@ -15,12 +15,19 @@ struct runtime {
     struct sure_clock clock;
     uint64_t now;  /* read once for each pass over the rings */
     uint64_t skew; /* the node clock is at least this far ahead of ours */
-    bool serving;
+    bool has_said_ready, serving, stopping;
     struct sure_info *info;
     struct sure_start policy;
 };
 
 extern struct runtime runtime;
+
+/* Adds to a word of the seat. There is one writer, so this needs no locked instruction. */
+#define SEAT_ADD(field, amount)                                                                   \
+    atomic_store_explicit(&runtime.port.seat->field,                                              \
+                          atomic_load_explicit(&runtime.port.seat->field, memory_order_relaxed) + \
+                              (amount),                                                           \
+                          memory_order_relaxed)
 
 /* gate.c */
 
@@ -41,6 +48,8 @@ struct sure_message op_message(const struct sure_op *op);
 /* agent.c: the line to the agent */
 
 void agent_poll(void);
+/* After a flush: if it has been told to stop and has nothing open, takes no more and says so. */
+void agent_stop_if_drained(void);
 bool agent_tell(enum sure_control_kind kind, const void *body, size_t size);
 
 /* clock.c: times in the pool are on the node clock, and all others on the guest's own */
@@ -67,7 +76,8 @@ void buffer_revoke(struct pool_span buffer);
 
 struct request {
     struct inbound *inbound; /* NULL once the caller has gone */
-    uint64_t call, deadline, began;
+    uint64_t call, deadline;
+    uint64_t taken, began; /* a stream begins afresh with each renewal */
     uint32_t hops;
     bool open, is_follow_up, has_replied;
     bool is_watched; /* not a follow-up, nor one whose reply only waits for room in the ring */
@@ -83,6 +93,8 @@ void callee_renew(struct request *request);
 int callee_reply(struct sure_op *op);
 struct request *callee_request(uint32_t handle);
 bool callee_has_served(void);
+bool callee_is_idle(void);
+uint32_t callee_open_count(void); /* bar follow-ups */
 /* When the oldest request began that is still being handled, or 0. */
 uint64_t callee_busy_since(void);
 
@@ -90,8 +102,7 @@ uint64_t callee_busy_since(void);
 
 void calls_start(void);
 void calls_link_up(const struct sure_control *up);
-void calls_link_down(const struct sure_control *down);
-void calls_refused(const struct sure_control *refusal);
+void calls_hear(enum sure_control_kind kind, const struct sure_control *control);
 int calls_submit(struct sure_op *op);
 void calls_collect(struct event_queue *events);
 uint64_t calls_next_deadline(void);

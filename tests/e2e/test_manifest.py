@@ -60,7 +60,14 @@ def assert_built(app, manifest):
         ("rout: /", "nearest valid key is 'route'"),
         ("Timeout: 1s", "nearest valid key is 'timeout'"),
         ("max-body: 1KiB", "nearest valid key is 'max_body'"),
-        ("secret: [a]", "'secrets', not supported yet"),
+        ("secret: [a]", "nearest valid key is 'secrets'"),
+        ("secrets: [a=hunter2]", "name is not valid"),
+        ("scale: 3", "NAME: VALUE"),
+        ("scale: {mx: 3}", "nearest valid key is 'max'"),
+        ("scale: {max: 0}", "1 to 1024"),
+        ("scale: {min: 3, max: 2}", "below 'min'"),
+        ("scale: {idle: 5}", "like 30s"),
+        ("scale: {timeout: 5s}", "fix its indentation"),
         ("hosts: [a]", "fix its indentation"),
         ("source: [f.c]", "repeated key 'source', first on line 4"),
         ("<<: {route: /}", "'<<' is not supported"),
@@ -128,6 +135,12 @@ def test_bad_entry(app, entry, phrase):
         (VALID.replace("functions", "function"), 2, "nearest valid key is 'functions'"),
         (HEAD + "    route: /\n", 3, "needs 'source'"),
         (HEAD + "    source: []\n", 3, "needs 'source'"),
+        (VALID + "hosts: ['https://a.example']\n", 5, "only the name"),
+        (VALID + "hosts: ['*.example']\n", 5, "is a pattern"),
+        (VALID + "hosts: [café.example]\n", 5, "xn--"),
+        (VALID + "hosts: [a..example]\n", 5, "empty label"),
+        (VALID + "hosts: [Other.LOCALHOST.]\n", 5, "APP.localhost"),
+        (VALID + "    secrets: [A]\n    env: {A: b}\n", 5, "in 'env' too"),
         (VALID + "route: /\n", 5, "fix its indentation"),
         (VALID + "  front: {source: f.c}\n", 5, "repeated key 'front'"),
         (VALID + "---\n" + VALID, 5, "second YAML document"),
@@ -147,8 +160,7 @@ def test_bad_manifest(app, manifest, line, phrase):
 
 @pytest.mark.parametrize(
     "entry",
-    ["hosts: [shop.example]", "export: {in: [a]}"]
-    + [f"    {key}: x" for key in ["secrets"] + ["rate", "scale", "topics"]],
+    ["export: {in: [a]}", "    rate: x", "    topics: x"],
 )
 def test_key_that_does_not_work_yet(app, entry):
     key = entry.split(":")[0].strip()

@@ -30,12 +30,30 @@ static struct function functions[FUNCTIONS];
 static bool starts_fail, words_are_sound;
 static uint32_t dead_links[MAX_GATEWAY_LINKS], dead_link_count;
 
+static struct service services[FUNCTIONS];
+
+/* These two stand in for the rest of the node. */
+struct service *service_find(uint32_t number)
+{
+    return number < FUNCTIONS ? &services[number] : NULL;
+}
+
+bool gateway_can_ring(const struct member *member)
+{
+    return member;
+}
+
+static void connect_gateway(enum who who)
+{
+    require(
+        linking_connect(&functions[who].domain->gateway, &(struct sure_control){.target = who}));
+}
+
 static int start_vm(const struct vm_plan *plan, struct vm **vm)
 {
     enum who who = ((struct instance *)plan->owner)->function - functions;
-    require(who != FORBIDDEN && !guests[who].line.is_up);
-    require(plan->first_caller->domain == plan->member->domain);
-    if (starts_fail)
+    require(who != FORBIDDEN);
+    if (starts_fail || guests[who].line.is_up)
         return -ENOMEM;
     const struct member *member = plan->member;
     struct sure_control line = {member->seat, SURE_AGENT_ID, .peer_seat = SURE_AGENT_SEAT};
@@ -73,8 +91,8 @@ static void tell_gateway(struct member *gateway, enum sure_control_kind kind,
 static void let_go_of_dead_links(void)
 {
     while (dead_link_count)
-        require(function_hear_of_link(&domains[0].gateway, SURE_CONTROL_CLOSED,
-                                      dead_links[--dead_link_count]));
+        require(
+            linking_hear(&domains[0].gateway, SURE_CONTROL_CLOSED, dead_links[--dead_link_count]));
 }
 
 static void turn(void)
@@ -86,7 +104,8 @@ static void turn(void)
 static void act_as_guest(struct guest *guest, const struct step *step)
 {
     struct sure_port *port = &guest->line.port;
-    struct sure_control control = {.cell = step->size, .target = step->size};
+    struct sure_control control = {
+        .cell = step->size, .target = step->size, .parent = step->buffer};
     bool dirty;
     switch (step->action % ACTIONS) {
     case TELL:
@@ -116,10 +135,10 @@ static void act_as_guest(struct guest *guest, const struct step *step)
 static void act(const struct step *step)
 {
     enum who who = step->who % HOSTILE;
-    struct instance *instance = functions[who].instance;
+    struct instance *instance = TAILQ_FIRST(&functions[who].instances);
     switch (step->action % ACTIONS) {
     case START:
-        function_connect(&functions[who], &domains[0].gateway, who);
+        connect_gateway(who);
         break;
     case TURN:
         turn();
@@ -128,6 +147,7 @@ static void act(const struct step *step)
         fuzz_now += step->size;
         if (instance && ev_is_active(&instance->watchdog))
             ev_invoke(EV_DEFAULT, &instance->watchdog, EV_TIMER);
+        ev_invoke(EV_DEFAULT, &functions[who].scaler.timer, EV_TIMER);
         ev_invoke(EV_DEFAULT, &domains[0].upkeep, EV_TIMER);
         break;
     case LET_GO:
@@ -170,7 +190,8 @@ void fuzz_run(const uint8_t *input, size_t size)
     starts_fail = true;
     for (enum who who = 0; who < HOSTILE; who++) {
         exit_vm(&guests[who]);
-        require(!functions[who].instance);
+        require(TAILQ_EMPTY(&functions[who].instances));
+        linking_answer(&functions[who], -EBUSY, 1);
         functions[who].failed_starts = 0;
     }
     let_go_of_dead_links();
@@ -216,19 +237,22 @@ static void deploy(void)
     for (enum who who = 0; who < FUNCTIONS; who++) {
         bool outside = who == OUTSIDER;
         specs[who].timeout = 3600 * SURE_SECOND; /* so that no real timer goes off */
+        specs[who].concurrency = 2;
+        specs[who].scale = (struct app_scale){
+            .max = 2, .idle = outside ? SURE_MAX_TIMEOUT : SURE_SECOND, .slo = SURE_SECOND};
+        services[who] = (struct service){who, &functions[who]};
         targets[who] = &functions[who];
         functions[who] = (struct function){
             .program = {&apps[outside], &specs[who], &backend},
             .targets = outside ? targets + OUTSIDER : targets,
-            .number = who,
+            .service = &services[who],
             .domain = &domains[outside],
         };
-        log_open(&functions[who].log, apps[outside].name, specs[who].name,
-                 &functions[who].domain->printing);
+        function_open(&functions[who]);
         /* The first line allocates what all later ones use. */
         log_write(&functions[who].log, "\xff\n", 2);
     }
-    function_connect(&functions[OUTSIDER], &domains[1].gateway, OUTSIDER);
+    connect_gateway(OUTSIDER);
 }
 
 static void give_seeds(void)
@@ -241,12 +265,18 @@ static void give_seeds(void)
         SEED({TELL, .status = SURE_CONTROL_CONNECT, .size = SECOND}, {TURN},
              {TELL, .status = SURE_CONTROL_BROKEN, .size = cell}, {TURN}, {EXIT, SECOND},
              {TELL, .status = SURE_CONTROL_CLOSED, .size = cell});
+    for (uint32_t cell = 2; cell < 7; cell++)
+        SEED(ready, {TELL, .status = SURE_CONTROL_CONNECT, .size = SECOND}, {TURN},
+             {TELL, .status = SURE_CONTROL_CONNECT, .size = SECOND, .buffer = cell}, {TURN},
+             {WATCH, .size = ~0U}, {TELL, .status = SURE_CONTROL_DRAINED}, {TURN});
     for (uint32_t size = SURE_MAX_LOG; size <= SURE_MAX_LOG + 1; size++)
         SEED({SEND, .status = SURE_CONTROL_LOG, .size = size});
     const uint32_t places[] = {
         offsetof(struct sure_seat, fault),
         offsetof(struct sure_seat, last_words),
         offsetof(struct sure_seat, busy_since),
+        offsetof(struct sure_seat, load.open),
+        offsetof(struct sure_seat, load.open_time),
         offsetof(struct sure_cell, indexes[LINK_CALLER].consumed),
         offsetof(struct sure_cell, indexes[LINK_CALLEE].written),
         offsetof(struct sure_cell, rings[LINK_CALLEE]),

@@ -62,6 +62,7 @@ static void add_op(const struct step *step)
         .body_size = step->size,
         .head = address_at(step->value >> 32),
         .body = address_at(step->value),
+        .origin = step->status,
         .deadline = SURE_NEVER,
     };
 }

@@ -8,7 +8,6 @@
 
 #include "channel.h"
 #include "domain.h"
-#include "routes.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +27,7 @@ enum { GATEWAY_SEAT = 1, PEER_SEAT, FIRST_LINK, CELLS = FIRST_LINK + PEERS };
 #define TIMEOUT SURE_SECOND
 
 static char *pools[2];
-static int doorbells[2], agent_channel;
+static int doorbells[2], peers_doorbell, agent_channel;
 static struct service *services[2];
 static struct peer peers[PEERS];
 static bool holds_cell[PEERS], words_are_sound;
@@ -39,14 +38,6 @@ static struct client {
     size_t size;
     bool is_open;
 } clients[CLIENTS];
-
-/* Stands in for routes.c, to learn where the services are. */
-int routes_add(const char *app, const char *function, const char *route, struct service *service)
-{
-    (void)app, (void)function, (void)route;
-    services[service->target.number] = service;
-    return 0;
-}
 
 static uint32_t domain_of(enum who who)
 {
@@ -72,7 +63,7 @@ static void connect_peer(enum who who)
     memset(sure_cell_at(pool, link.cell), 0, SURE_CELL_SIZE);
     link = peer_up(&peers[who], pool, next_id++, PEER_SEAT, link,
                    who == BRIDGED ? LINK_CALLER : LINK_CALLEE);
-    order(SURE_CONTROL_LINK_UP, who, link, eventfd(0, EFD_NONBLOCK));
+    order(SURE_CONTROL_LINK_UP, who, link, peers_doorbell);
 }
 
 static void kill_peer(enum who who)
@@ -232,10 +223,12 @@ static void add_domain(uint32_t number)
     require(ftruncate(file, SURE_POOL_SIZE) == 0);
     doorbells[number] = eventfd(0, EFD_NONBLOCK);
     struct gateway_order domain = {GATEWAY_DOMAIN, number, .member = {GATEWAY_ID, GATEWAY_SEAT}};
-    struct gateway_order service = {GATEWAY_SERVICE, number,
-                                    .service = {.timeout = TIMEOUT, .max_body = MAX_BODY}};
+    struct gateway_order service = {
+        GATEWAY_SERVICE, number,
+        .service = {.number = number, .timeout = TIMEOUT, .max_body = MAX_BODY}};
     require(domains_obey(&domain, (int[]){file, doorbells[number]}) == 0);
     require(domains_obey(&service, (int[]){-1, -1}) == 0);
+    services[number] = service_numbered(number);
     pools[number] = services[number]->domain->port.pool.base;
 }
 
@@ -276,6 +269,7 @@ void fuzz_start(void)
     require(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK, 0, channel) == 0);
     require(ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV));
     agent_channel = channel[1];
+    peers_doorbell = eventfd(0, EFD_NONBLOCK);
     domains_start(channel[0]);
     add_domain(HOSTILE);
     add_domain(HONEST);

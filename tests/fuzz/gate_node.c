@@ -35,7 +35,7 @@ static void link_up(enum who who, bool for_follow_ups)
     memset(sure_cell_at(gate_pool, FIRST_LINK + who), 0, SURE_PAGE);
     struct sure_control up = peer_up(&peers[who], gate_pool, next_id++, SURE_AGENT_SEAT,
                                      link_of(who), who < CALLEE ? LINK_CALLER : LINK_CALLEE);
-    up.service = for_follow_ups ? SURE_FOLLOW_UP_LINK : 0;
+    up.parent = for_follow_ups ? FIRST_LINK : 0;
     tell(SURE_CONTROL_LINK_UP, &up, sizeof up);
 }
 
@@ -57,7 +57,7 @@ static bool hear_runtime(void)
     require(found == 1 && !message.buffer.count && message.body_size <= SURE_MAX_LOG);
     const struct sure_control *control = (const struct sure_control *)message.body;
     if (message.status == SURE_CONTROL_CONNECT) {
-        require((control->target & ~SURE_FOLLOW_UP_LINK) == ALLOWED_TARGET);
+        require(control->target == ALLOWED_TARGET);
     } else if (message.status == SURE_CONTROL_CLOSED) {
         enum who who = control->cell - FIRST_LINK;
         require(who < PEERS && holds_cell[who] && !peers[who].is_up);

@@ -55,7 +55,8 @@ static void link_up(struct sure_target *to, struct sure_link *far_end, uint32_t 
 static void callee_dies(void)
 {
     pool_sweep_owner(&self.port.pool, peer.port.pool.self);
-    caller_link_down(&caller, &target);
+    caller_hear(&caller, &target, SURE_CONTROL_LINK_DOWN,
+                &(struct sure_control){.cell = LINK_CELL});
 }
 
 static int make_caller(void **state)
@@ -337,7 +338,8 @@ static void the_first_call_asks_for_a_link_once(void **state)
     link_up(&other, &far_end, OTHER_CELL);
     assert_int_equal(try_call(&other, 0), 0);
 
-    caller_link_down(&caller, &other);
+    caller_hear(&caller, &other, SURE_CONTROL_LINK_DOWN,
+                &(struct sure_control){.cell = OTHER_CELL});
     assert_int_equal(try_call(&other, 0), -EAGAIN);
     assert_true(agent.heard[SURE_CONTROL_CONNECT] == 2 && agent.last.target == TARGET + 1);
 }
@@ -348,7 +350,7 @@ static void a_refusal_holds_for_a_while_and_is_never_missed(void **state)
     struct sure_target other = {.number = TARGET + 1};
     struct sure_control refusal = {.error = -EACCES, .until = 100};
     assert_int_equal(try_call(&other, 0), -EAGAIN);
-    caller_refused(&other, &refusal);
+    caller_hear(&caller, &other, SURE_CONTROL_REFUSED, &refusal);
     assert_int_equal(try_call(&other, 1), -EACCES);
     assert_int_equal(try_call(&other, 99), -EACCES);
     assert_int_equal(agent.heard[SURE_CONTROL_CONNECT], 1);
@@ -356,7 +358,7 @@ static void a_refusal_holds_for_a_while_and_is_never_missed(void **state)
     assert_int_equal(try_call(&other, 100), -EAGAIN);
     assert_int_equal(agent.heard[SURE_CONTROL_CONNECT], 2);
 
-    caller_refused(&other, &refusal);
+    caller_hear(&caller, &other, SURE_CONTROL_REFUSED, &refusal);
     assert_int_equal(try_call(&other, 500), -EACCES);
     assert_int_equal(try_call(&other, 500), -EAGAIN);
 }

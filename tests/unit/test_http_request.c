@@ -240,5 +240,7 @@ int main(void)
         cmocka_unit_test(no_room_for_a_body_is_overload),
         cmocka_unit_test(damaged_requests_fail_or_give_a_well_formed_head),
     };
-    return routes_add("app", "main", "/", &service) || cmocka_run_group_tests(tests, NULL, NULL);
+    routes_set_default("app");
+    return routes_stage_function("main", "/", &service) || routes_commit("app") ||
+           cmocka_run_group_tests(tests, NULL, NULL);
 }

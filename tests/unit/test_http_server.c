@@ -277,8 +277,8 @@ static int serve(void **state)
     /* Without a name, bind picks a free one. */
     return bind(listener, (struct sockaddr *)&address, sizeof(sa_family_t)) ||
            getsockname(listener, (struct sockaddr *)&address, &address_size) ||
-           listen(listener, 8) || routes_add("app", "main", "", &service) ||
-           http_serve(listener, HTTP_OWNER);
+           listen(listener, 8) || routes_stage_function("main", "", &service) ||
+           routes_commit("app") || http_serve(listener, HTTP_OWNER);
 }
 
 #define CONNECTED(test) cmocka_unit_test_setup_teardown(test, connect_client, hang_up)

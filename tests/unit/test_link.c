@@ -79,8 +79,8 @@ static void a_message_arrives_as_it_was_sent(void **state)
     (void)state;
     const uint32_t sizes[][2] = {{0, 0}, {1, 0}, {0, 1}, {7, 17}, {SURE_MAX_HEAD, SURE_MAX_COPIED}};
     for (size_t i = 0; i < sizeof sizes / sizeof sizes[0]; i++) {
-        struct sure_message got,
-            sent = {UINT64_MAX, 2, 3, text + 1, text, sizes[i][0], sizes[i][1], {0, 0}, -ELOOP, 5};
+        struct sure_message got, sent = {UINT64_MAX,  2,      3,      text + 1, text, sizes[i][0],
+                                         sizes[i][1], {0, 0}, -ELOOP, 5,        0};
         assert_true(link_send(&caller.link, &sent));
         assert_int_equal(link_peek(&callee.link, &got), 0);
         flush(&caller);
@@ -191,8 +191,8 @@ static void a_record_with_impossible_sizes_is_refused(void **state)
         {{roomy, .body_size = 0, .buffer = 1}, -EPROTO},
         {{roomy, .body_size = SURE_STEP, .buffer = SURE_STEPS}, 1},
         {{roomy, .body_size = SURE_STEP + 1, .buffer = SURE_STEPS}, -EPROTO},
-        {{roomy, .body_size = 1, .buffer = (1UL << 32) + 1}, -EPROTO},
-        {{roomy, .body_size = 2 * SURE_STEP, .buffer = UINT64_MAX}, -EPROTO},
+        {{roomy, .body_size = 1, .buffer = (1U << 31) + 1}, -EPROTO},
+        {{roomy, .body_size = 2 * SURE_STEP, .buffer = UINT32_MAX}, -EPROTO},
         {{RING_ALIGN + 1, .head_size = 0}, -EPROTO},
     };
     caller.link.out.indexes->written = roomy;

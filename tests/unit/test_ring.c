@@ -14,7 +14,7 @@ static char *data; /* on the heap, so that ASan sees a step outside */
 static void empty_ring_at(uint64_t position, uint32_t lap)
 {
     indexes = (struct sure_ring_indexes){.written = position, .consumed = position};
-    writer = (struct ring_writer){&indexes, data, position, position, lap, false};
+    writer = (struct ring_writer){&indexes, data, position, position, lap, 0, false};
     reader = (struct ring_reader){&indexes, data, position, position};
 }
 

@@ -26,9 +26,12 @@ static void nothing_matches_before_the_first_app(void **state)
 static int add_apps(void **state)
 {
     (void)state;
-    return routes_add("shop", "api", "/api", &api) || routes_add("shop", "hidden", "", &hidden) ||
-           routes_add("wiki", "docs", "/docs", &docs) || routes_add("shop", "front", "/", &front) ||
-           routes_add("shop", "users", "/api/users", &users);
+    routes_set_default("shop");
+    return routes_stage_function("api", "/api", &api) ||
+           routes_stage_function("hidden", "", &hidden) ||
+           routes_stage_function("front", "/", &front) ||
+           routes_stage_function("users", "/api/users", &users) || routes_commit("shop") ||
+           routes_stage_function("docs", "/docs", &docs) || routes_commit("wiki");
 }
 
 static void the_longest_route_wins_by_whole_segments(void **state)
@@ -82,13 +85,29 @@ static void the_owner_reaches_any_function_by_name(void **state)
         assert_null(routes_by_name(unknown[i]));
 }
 
+static void apps_share_a_host_until_one_leaves(void **state)
+{
+    (void)state;
+    assert_false(routes_stage_host("a.example") || routes_stage_function("f", "/x/y", &users) ||
+                 routes_commit("deep"));
+    assert_false(routes_stage_host("a.example") || routes_stage_function("f", "/x", &api) ||
+                 routes_commit("wide"));
+    assert_ptr_equal(routes_match("A.example:443", "/x/y/z"), &users);
+    assert_ptr_equal(routes_match("a.example", "/x/z"), &api);
+    assert_null(routes_match("a.example", "/"));
+
+    assert_false(routes_commit("deep"));
+    assert_ptr_equal(routes_match("a.example", "/x/y/z"), &api);
+    assert_null(routes_by_name("f.deep"));
+}
+
 static void many_apps_stay_apart(void **state)
 {
     (void)state;
     char name[32];
     for (int i = 0; i < MANY; i++) {
         snprintf(name, sizeof(name), "app%d", i);
-        assert_int_equal(routes_add(name, "main", "/", &many[i]), 0);
+        assert_int_equal(routes_stage_function("main", "/", &many[i]) || routes_commit(name), 0);
     }
     for (int i = 0; i < MANY; i++) {
         snprintf(name, sizeof(name), "app%d.localhost", i);
@@ -104,6 +123,7 @@ int main(void)
         cmocka_unit_test(a_host_picks_its_app),
         cmocka_unit_test(every_other_host_goes_to_the_first_app),
         cmocka_unit_test(the_owner_reaches_any_function_by_name),
+        cmocka_unit_test(apps_share_a_host_until_one_leaves),
         cmocka_unit_test(many_apps_stay_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

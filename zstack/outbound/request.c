@@ -8,7 +8,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
+/* libcurl keeps each at many times the size that its caller is charged for. */
+#define MAX_HEADERS 256
+
 struct request {
+    size_t header_count;
     const char *method, *path, *query;
     struct curl_slist *last_header; /* libcurl would walk the whole list for each new one */
 };
@@ -36,6 +40,8 @@ static bool add_header(struct transfer *transfer, struct request *request,
                        const struct head_field *field)
 {
     static char line[SURE_MAX_HEAD + sizeof ": "];
+    if (++request->header_count > MAX_HEADERS)
+        return transfer_fail(transfer, -EMSGSIZE, "the request has too many headers");
     const char *value = field->value + strspn(field->value, " \t");
     snprintf(line, sizeof line, "%s%s%s", field->name, *value ? ": " : ";", value);
     return add_line(transfer, request, line);

@@ -159,4 +159,4 @@ static int open_service(const struct gateway_service *order, void **state)
     return 0;
 }
 
-const struct builtin outbound_service = {open_service, start, abandon};
+const struct builtin outbound_service = {open_service, start, abandon, NULL};

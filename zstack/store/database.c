@@ -68,7 +68,7 @@ static int on_commit(void *argument, sqlite3 *connection, const char *name, int 
     return SQLITE_OK;
 }
 
-static void disconnect(struct database *database)
+void database_close(struct database *database)
 {
     for (int i = 0; i < SQL_STATEMENTS; i++)
         sqlite3_finalize(database->statements[i]);
@@ -91,7 +91,7 @@ static void connect_to_file(struct database *database)
         fail(database, errno, strerror(errno));
 
     if (database->error)
-        disconnect(database);
+        database_close(database);
     else
         sqlite3_wal_hook(database->connection, on_commit, database);
 }

@@ -57,6 +57,7 @@ bool database_step(struct database *database, sqlite3_stmt *statement);
 void database_checkpoint(struct database *database);
 /* Does so if the log has grown long. */
 void database_tidy(struct database *database);
+void database_close(struct database *database);
 
 /* call.c. These return 0, or -errno for a call that is not to run. */
 

@@ -1,7 +1,4 @@
-/* Makes a store's file, checks it, and connects to it. */
 #include "store/format.h"
-
-#include "store/store.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,20 +12,6 @@
 #include <unistd.h>
 
 #define LOCK_PATIENCE_MS 2000
-#define TEXT_OF(number) #number
-#define TEXT(macro) TEXT_OF(macro)
-
-/* With row ids, since a search of a table without them reads each large value that it passes. */
-static const char schema[] =
-    "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF;"
-    "CREATE TABLE entries (key BLOB NOT NULL UNIQUE, expires INTEGER, value BLOB NOT NULL);"
-    "CREATE INDEX expiry ON entries (expires) WHERE expires IS NOT NULL;"
-    "CREATE TABLE usage (bytes INTEGER NOT NULL); INSERT INTO usage VALUES (0);"
-    "PRAGMA application_id = " TEXT(
-        FORMAT_APPLICATION_ID) ";"
-                               "PRAGMA user_version = " TEXT(
-                                   FORMAT_VERSION) ";"
-                                                   "PRAGMA journal_mode = WAL;";
 
 struct path {
     char text[PATH_MAX];
@@ -79,7 +62,7 @@ static const char *explain(sqlite3 *connection)
 }
 
 /* Under another name until it is whole, so a file that is empty or cut short is never a new one. */
-static const char *create(const char *path)
+static const char *create(const struct format *format, const char *path)
 {
     struct stat log;
     if (stat(with_suffix(path, "-wal").text, &log) == 0 && log.st_size)
@@ -91,9 +74,15 @@ static const char *create(const char *path)
 
     sqlite3 *connection;
     const char *fault = NULL;
-    if (sqlite3_open(draft.text, &connection) || sqlite3_exec(connection, schema, NULL, NULL, NULL))
+    char *script = sqlite3_mprintf(
+        "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; %s;"
+        "PRAGMA application_id = %d; PRAGMA user_version = %d; PRAGMA journal_mode = WAL",
+        format->schema, format->id, format->version);
+    if (sqlite3_open(draft.text, &connection) || !script ||
+        sqlite3_exec(connection, script, NULL, NULL, NULL))
         fault = explain(connection);
     sqlite3_close(connection);
+    sqlite3_free(script);
     if (!fault && (!sync_file(draft.text, 0) || rename(draft.text, path) < 0 ||
                    !sync_file(dirname(folder.text), 0) || !sync_file(dirname(folder.text), 0)))
         fault = strerror(errno); /* the folder may be new too, hence its parent */
@@ -109,36 +98,34 @@ static bool ask(sqlite3 *connection, const char *question, int *answer)
     return sqlite3_finalize(statement) == SQLITE_OK;
 }
 
-static const char *check(sqlite3 *connection)
+static const char *check(const struct format *format, sqlite3 *connection)
 {
     int id, version, is_sound;
     if (!ask(connection, "PRAGMA application_id", &id) ||
         !ask(connection, "PRAGMA user_version", &version))
         return explain(connection);
-    if (id != FORMAT_APPLICATION_ID || version < 1)
-        return "it is not a SURE store; restore it from a backup, or move it away";
-    if (version > FORMAT_VERSION)
+    if (id != format->id || version < 1)
+        return say("it is not a SURE %s; restore it from a backup, or move it away", format->name);
+    if (version > format->version)
         return say("its format is version %d, and this SURE knows up to %d; use a newer SURE",
-                   version, FORMAT_VERSION);
-    if (!ask(connection,
-             "SELECT quick_check = 'ok' AND (SELECT count(bytes) FROM usage) = 1 AND NOT EXISTS "
-             "(SELECT key, expires, value FROM entries LIMIT 0) FROM pragma_quick_check",
-             &is_sound))
+                   version, format->version);
+    if (!ask(connection, "SELECT quick_check = 'ok' FROM pragma_quick_check", &is_sound) ||
+        (is_sound && !ask(connection, format->soundness, &is_sound)))
         return explain(connection);
     return is_sound ? NULL : "it is damaged (its pages are inconsistent); restore it from a backup";
 }
 
-const char *store_prepare(const char *path)
+const char *format_prepare(const struct format *format, const char *path)
 {
     struct stat status;
     if (lstat(path, &status) < 0)
-        return errno == ENOENT ? create(path) : strerror(errno);
+        return errno == ENOENT ? create(format, path) : strerror(errno);
     if (!status.st_size) /* SQLite would take it for a new one, and delete its log */
         return "it is damaged (it is empty); restore it from a backup";
     sqlite3 *connection;
     const char *fault = format_connect(path, SQLITE_OPEN_READONLY, &connection)
                             ? explain(connection)
-                            : check(connection);
+                            : check(format, connection);
     sqlite3_close(connection);
     return fault;
 }

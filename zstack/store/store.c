@@ -23,6 +23,7 @@ struct lane {
     struct request_queue waiting;
     size_t uncollected; /* bytes of results. With a batch of them, it takes no more turns */
     bool is_scheduled;  /* it is runnable, or on a thread */
+    bool is_closing;
     STAILQ_ENTRY(lane) staged_entry, runnable_entry;
 };
 
@@ -87,6 +88,11 @@ static void take_turn(struct crew *crew, struct lane *lane)
     database_tidy(&lane->database);
 
     pthread_mutex_lock(&lock);
+    if (lane->is_closing) {
+        pthread_mutex_unlock(&lock);
+        database_close(&lane->database);
+        pthread_mutex_lock(&lock);
+    }
     STAILQ_CONCAT(&taken, &lane->waiting);
     STAILQ_CONCAT(&lane->waiting, &taken);
     lane->is_scheduled = wants_turn(lane);
@@ -152,6 +158,22 @@ struct store *store_open(const char *path)
     open_lane(&store->reads, &readers, store->path);
     open_lane(&store->writes, &writers, store->path);
     return store;
+}
+
+static void close_lane(struct lane *lane)
+{
+    pthread_mutex_lock(&lock);
+    lane->is_closing = true;
+    bool is_free = !lane->is_scheduled; /* and stays so, since only this thread schedules it */
+    pthread_mutex_unlock(&lock);
+    if (is_free)
+        database_close(&lane->database);
+}
+
+void store_close(struct store *store)
+{
+    close_lane(&store->reads);
+    close_lane(&store->writes);
 }
 
 void store_submit(struct store *store, struct store_request *request)

@@ -1,7 +1,7 @@
 /*
  * The store's engine: calls in, results out, and SQLite on threads of its own in between. It knows
- * nothing of pools or event loops. One thread of a process makes all of these calls, and only
- * store_prepare blocks. Link with -lsqlite3.
+ * nothing of pools or event loops. One thread of a process makes all of these calls, and none
+ * blocks. Link with -lsqlite3.
  */
 #pragma once
 
@@ -29,16 +29,13 @@ struct store_request {
     STAILQ_ENTRY(store_request) entry;
 };
 
-/*
- * Makes the file if there is none, and otherwise checks it and leaves it as it is. Returns NULL, or
- * why it cannot be used, in text that lasts until the next call.
- */
-const char *store_prepare(const char *path);
-
 /* A descriptor that turns readable when requests are done, the same each time; or -errno. */
 int store_events(void);
-/* After store_events, for a prepared file. It lasts as long as the process. NULL without memory. */
+/* After store_events, and format_prepare. It lasts as long as the process. NULL without memory. */
 struct store *store_open(const char *path);
+
+/* Has its file closed as soon as what is queued is done. */
+void store_close(struct store *store);
 
 /* Queues a request. Writes take effect in this order; a read sees all that are done by now. */
 void store_submit(struct store *store, struct store_request *request);

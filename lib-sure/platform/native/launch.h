@@ -34,5 +34,5 @@ struct native_launch {
  */
 typedef int native_entry(const struct native_launch *launch, uint64_t shift);
 
-_Static_assert(sizeof(struct native_launch) == 88 && SURE_ABI_VERSION == 1,
+_Static_assert(sizeof(struct native_launch) == 88 && SURE_ABI_VERSION == 2,
                "the ABI has changed: give it a new version");

@@ -1,5 +1,6 @@
 /* The function's calls to its store, which go straight to the node's own engine in this process. */
 #include "process.h"
+#include "store/format.h"
 #include "store/store.h"
 
 #include <errno.h>
@@ -30,7 +31,7 @@ void storage_start(const char *path)
     static struct watcher watcher = {.ready = on_ready};
     if (!path)
         return;
-    const char *complaint = store_prepare(path);
+    const char *complaint = format_prepare(&format_of_store, path);
     if (complaint)
         errx(1, "%s: %s", path, complaint);
     if ((watcher.fd = store_events()) < 0 || !(store = store_open(path)))

@@ -19,6 +19,6 @@ functions:
     route: /back
     max_body: 256MiB
   tiny: {source: [calls.c], max_body: 1KiB}
-  single: {source: [calls.c], route: /single, concurrency: 1}
+  single: {source: [calls.c], route: /single, concurrency: 1, scale: {max: 1}}
   hasty: {source: [calls.c], timeout: 500ms}
   unlisted: {source: [calls.c]}

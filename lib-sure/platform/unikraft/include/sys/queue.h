@@ -11,6 +11,12 @@
 #define LIST_HEAD(name, tag) UK_COMPAT_LIST_HEAD(name, struct tag)
 #define LIST_INSERT_HEAD UK_LIST_INSERT_HEAD
 #define LIST_REMOVE UK_LIST_REMOVE
+#define SLIST_ENTRY(tag) UK_SLIST_ENTRY(struct tag)
+#define SLIST_FIRST UK_SLIST_FIRST
+#define SLIST_FOREACH UK_SLIST_FOREACH
+#define SLIST_HEAD(name, tag) UK_SLIST_HEAD(name, struct tag)
+#define SLIST_NEXT UK_SLIST_NEXT
+#define SLIST_REMOVE(head, item, tag, field) UK_SLIST_REMOVE(head, item, struct tag, field)
 #define STAILQ_EMPTY UK_STAILQ_EMPTY
 #define STAILQ_ENTRY(tag) UK_STAILQ_ENTRY(struct tag)
 #define STAILQ_FIRST UK_STAILQ_FIRST

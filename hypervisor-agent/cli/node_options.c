@@ -1,0 +1,74 @@
+#include "cli/node_options.h"
+
+#include "app/text.h"
+#include "cli/app_options.h"
+#include "cli/outbound.h"
+#include "cli/state.h"
+#include "host/host.h"
+
+#include <netdb.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_LISTEN "127.0.0.1:8080"
+
+struct node_options node_chosen = {.vmm = "auto", .gate = "auto", .accel = "auto"};
+static const char *listen_address = DEFAULT_LISTEN;
+static struct words allow_outbound;
+static const char *outbound_ca;
+
+static bool split_address(const char *address, char host[NI_MAXHOST], const char **port)
+{
+    const char *colon = strrchr(address, ':');
+    if (!colon)
+        return false;
+    *port = colon + 1;
+    bool bracketed = address[0] == '[' && colon[-1] == ']';
+    int length = snprintf(host, NI_MAXHOST, "%.*s", (int)(colon - address) - 2 * bracketed,
+                          address + bracketed);
+    return length > 0 && length < NI_MAXHOST && !strpbrk(host, bracketed ? "[]/" : "[]/:") &&
+           !text_has_control(host) && text_made_of(*port, TEXT_DIGITS) &&
+           strtoul(*port, NULL, 10) <= UINT16_MAX;
+}
+
+static bool read_address(const char *option, const char *address, const char **host,
+                         const char **port)
+{
+    char name[NI_MAXHOST];
+    if (!split_address(address, name, port))
+        return text_complain("%s " TEXT_QUOTED " is not HOST:PORT; write it like "
+                             "127.0.0.1:8080 or [::1]:8080, with a port up to 65535",
+                             option, address);
+    *host = host_format("%s", name);
+    return true;
+}
+
+int node_options_open(void)
+{
+    struct node_options *node = &node_chosen;
+    /* Before any notice: glibc gives no buffer to a stream that has been used without one. */
+    setvbuf(stderr, NULL, _IOLBF, 0);
+    if (!read_address("--listen", listen_address, &node->listen_host, &node->listen_port) ||
+        !outbound_read_ranges(&node->outbound, allow_outbound) ||
+        !app_options_read_caps(&node->limits))
+        return COMMAND_EXIT_USAGE;
+    bool ok = outbound_open_authorities(&node->outbound, outbound_ca) &&
+              (node->state = state_lock()) >= 0 && (node->state_path = state_full_path()) &&
+              node_check(node);
+    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command_option node_options[] = {
+    {"listen", "HOST:PORT", "where to serve HTTP (default " DEFAULT_LISTEN "; port 0: any)",
+     .text = &listen_address},
+    {"vmm", "NAME", "what runs the functions: " NODE_VMMS, .text = &node_chosen.vmm},
+    {"gate", "NAME", "what protects the sidecar: auto, mpk or paging", .text = &node_chosen.gate},
+    {"accel", "NAME", "how QEMU runs: auto, kvm or tcg (emulated)", .text = &node_chosen.accel},
+    {"allow-outbound", "CIDR", "let `url:` functions reach this non-public range (repeatable)",
+     .list = &allow_outbound},
+    {"outbound-ca", "FILE", "have `url:` functions trust these PEM certificates too",
+     .text = &outbound_ca},
+    {0},
+};

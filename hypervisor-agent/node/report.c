@@ -1,0 +1,73 @@
+/* What the node says of itself. */
+#include "node/agent.h"
+
+static json_int_t counter(const _Atomic uint64_t *count)
+{
+    return (json_int_t)atomic_load_explicit(count, memory_order_relaxed);
+}
+
+static json_t *describe(const struct function *function, const char *state, json_t *pid)
+{
+    const struct program *program = &function->program;
+    const struct release *release = function->owner;
+    return json_pack("{ss ss sI so ss ss ss ss}",                //
+                     "app", program->app->name,                  //
+                     "function", program->spec->name,            //
+                     "version", (json_int_t)release->version,    //
+                     "pid", pid,                                 //
+                     "state", state,                             //
+                     "vmm", program->backend->name,              //
+                     "gate", template_gate_names[program->gate], //
+                     "domain", function->domain->name);
+}
+
+static json_t *describe_instance(const struct instance *instance)
+{
+    static const char *const states[] = {"starting", "running", "draining", "stopping"};
+    const struct sure_counters *counters = &domain_seat(&instance->member)->counters;
+    json_t *row =
+        describe(instance->function, states[instance->state], json_integer(instance->vm->pid));
+    json_object_update_new(row, json_pack("{sb sI sI sI sI sI}",                    //
+                                          "emulated", instance->vm->emulated,       //
+                                          "requests", counter(&counters->requests), //
+                                          "calls", counter(&counters->calls),       //
+                                          "errors", counter(&counters->errors),     //
+                                          "bytes_in", counter(&counters->bytes_in), //
+                                          "bytes_out", counter(&counters->bytes_out)));
+    return row;
+}
+
+static void add_rows(json_t *rows, const struct release *release)
+{
+    EACH_FUNCTION (function, release) {
+        const struct instance *instance;
+        TAILQ_FOREACH (instance, &function->instances, sibling)
+            json_array_append_new(rows, describe_instance(instance));
+        if (function_is_failing(function) && release == release->site->live)
+            json_array_append_new(rows, describe(function, "failing", json_null()));
+    }
+}
+
+json_t *report_instances(void)
+{
+    json_t *rows = json_array();
+    const struct site *site;
+    const struct release *release;
+    TAILQ_FOREACH (site, &agent.sites, entry)
+        LIST_FOREACH (release, &site->releases, entry)
+            add_rows(rows, release);
+    return rows;
+}
+
+json_t *report_domains(void)
+{
+    json_t *rows = json_array();
+    for (size_t i = 0; i < agent.domain_count; i++) {
+        const struct domain *domain = agent.domains[i];
+        int cells = 0;
+        for (uint32_t index = 0; index < domain->cells_used; index++)
+            cells += domain->cells[index].use != CELL_FREE;
+        json_array_append_new(rows, json_pack("{ss si}", "domain", domain->name, "cells", cells));
+    }
+    return rows;
+}

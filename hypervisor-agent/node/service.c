@@ -1,0 +1,92 @@
+/* The gateway's services. It never frees one, so a deploy reuses them wherever it can. */
+#include "node/agent.h"
+
+#include "host/host.h"
+
+#include <stdio.h>
+#include <string.h>
+
+struct service_key {
+    struct service service;
+    struct gateway_order order;
+    LIST_ENTRY(service_key) entry;
+};
+
+static struct service_key **keys;
+static size_t key_count;
+
+struct service *service_find(uint32_t number)
+{
+    return number < key_count ? &keys[number]->service : NULL;
+}
+
+static struct gateway_order order_for(const struct function *function)
+{
+    const struct app_function *spec = function->program.spec;
+    struct gateway_order order = {
+        GATEWAY_SERVICE,
+        function->domain->number,
+        {.service = {.timeout = spec->timeout, .max_body = spec->max_body, .kind = spec->kind}},
+    };
+    struct gateway_service *service = &order.service;
+    service->concurrency = spec->kind == SERVICE_INSTANCE ? 0 : spec->concurrency;
+    snprintf(service->app, sizeof service->app, "%s", function->program.app->name);
+    snprintf(service->function, sizeof service->function, "%s", spec->name);
+    snprintf(service->address, sizeof service->address, "%s", spec->address ? spec->address : "");
+    return order;
+}
+
+static bool can_share(const struct gateway_order *one, const struct gateway_order *other)
+{
+    const struct gateway_service *a = &one->service, *b = &other->service;
+    return one->domain == other->domain && a->kind == b->kind && a->concurrency == b->concurrency &&
+           !strcmp(a->function, b->function) && !strcmp(a->address, b->address);
+}
+
+void service_bind(struct site *site, struct function *function)
+{
+    struct gateway_order order = order_for(function);
+    struct service_key *key = LIST_FIRST(&site->services);
+    while (key && !can_share(&key->order, &order))
+        key = LIST_NEXT(key, entry);
+    if (!key) {
+        keys = host_grow(keys, key_count, sizeof(struct service_key *));
+        key = keys[key_count] = host_calloc(1, sizeof *key);
+        key->service.number = key_count++;
+        LIST_INSERT_HEAD(&site->services, key, entry);
+    }
+    key->order = order;
+    key->order.service.number = key->service.number;
+    key->service.function = function;
+    function->service = &key->service;
+    gateway_order(&key->order);
+}
+
+static struct service_key *store_of(const struct site *site)
+{
+    struct service_key *key = LIST_FIRST(&site->services);
+    while (key && key->order.service.kind != SERVICE_STORE)
+        key = LIST_NEXT(key, entry);
+    return key;
+}
+
+bool service_has_store(const struct site *site)
+{
+    return store_of(site);
+}
+
+void service_end_store(struct site *site)
+{
+    for (struct service_key *key; (key = store_of(site));) {
+        LIST_REMOVE(key, entry);
+        struct gateway_order end = key->order;
+        end.kind = GATEWAY_SERVICE_END;
+        gateway_order(&end);
+    }
+}
+
+void service_introduce_all(void)
+{
+    for (size_t i = 0; i < key_count; i++)
+        gateway_order(&keys[i]->order);
+}
