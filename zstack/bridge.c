@@ -35,7 +35,8 @@ struct bridge {
     struct domain *domain; /* the caller's */
     struct service *service;
     struct relay_list exchanging; /* with the callee */
-    struct relay_list moving;     /* being copied, or waiting for room in the ring */
+    struct relay_list moving;     /* being copied */
+    struct relay_list answered;   /* waiting for room in the ring */
     size_t relay_count;
     int refusal;
     enum { OPEN, BROKEN, REPORTED, DOWN } state;
@@ -203,16 +204,16 @@ static void move_relays(struct bridge *bridge, size_t *allowance, uint64_t now)
         next = TAILQ_NEXT(relay, entry);
         if (!copy_some(relay, allowance))
             continue;
-        if (!relay->status) {
-            TAILQ_REMOVE(&bridge->moving, relay, entry);
-            TAILQ_INSERT_TAIL(&bridge->exchanging, relay, entry);
+        TAILQ_REMOVE(&bridge->moving, relay, entry);
+        TAILQ_INSERT_TAIL(relay->status ? &bridge->answered : &bridge->exchanging, relay, entry);
+        if (!relay->status)
             exchange_continue(&relay->exchange, now);
-        } else if (send_reply(relay, now)) {
-            destroy(relay, &bridge->moving);
-            replied++;
-        } else {
-            break; /* the rest wait until the caller reads its replies */
-        }
+    }
+    for (struct relay *relay = TAILQ_FIRST(&bridge->answered), *next;
+         relay && send_reply(relay, now); relay = next) {
+        next = TAILQ_NEXT(relay, entry);
+        destroy(relay, &bridge->answered);
+        replied++;
     }
     /* There may be more to copy, or room for requests that had to wait. */
     if (!*allowance || replied)
@@ -226,6 +227,7 @@ static void drop_relays(struct bridge *bridge)
         exchange_abandon(&relay->exchange);
         destroy(relay, &bridge->exchanging);
     }
+    TAILQ_CONCAT(&bridge->moving, &bridge->answered, entry);
     for (struct relay *relay = TAILQ_FIRST(&bridge->moving), *next; relay; relay = next) {
         next = TAILQ_NEXT(relay, entry);
         destroy(relay, &bridge->moving);
@@ -284,6 +286,7 @@ int bridge_up(struct domain *domain, struct service *service, const struct sure_
     link_open(&bridge->link, &domain->port, up, LINK_CALLEE);
     TAILQ_INIT(&bridge->exchanging);
     TAILQ_INIT(&bridge->moving);
+    TAILQ_INIT(&bridge->answered);
     TAILQ_INSERT_TAIL(&domain->bridges, bridge, entry);
     return 0;
 }

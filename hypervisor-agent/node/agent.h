@@ -55,9 +55,11 @@ struct agent {
 
 extern struct agent agent;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `function` */
 #define EACH_FUNCTION(function, release)                   \
     for (struct function *function = (release)->functions; \
          (function) < (release)->functions + (release)->function_count; (function)++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* release.c. All here that fail have said why. */
 

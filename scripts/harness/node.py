@@ -33,7 +33,7 @@ class Response:
 
 
 class Node:
-    """`sure up` on a free loopback port with a state folder of its own. Use it in `with`."""
+    """`sure up`, or `serve` without apps, on a free port and its own state. Use it in `with`."""
 
     def __init__(
         self,
@@ -49,7 +49,16 @@ class Node:
         self._log = Path(self._scratch.name) / "log"
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                [sure, "up", *apps, "--state", self.state, "--listen", "127.0.0.1:0", *options],
+                [
+                    sure,
+                    "up" if apps else "serve",
+                    *apps,
+                    "--state",
+                    self.state,
+                    "--listen",
+                    "127.0.0.1:0",
+                    *options,
+                ],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=log,

@@ -20,7 +20,10 @@ AddOptions = Callable[[argparse.ArgumentParser], None]
 
 
 def run(
-    name: str, declare: Callable[[Session], Sequence[Row]], add_options: AddOptions | None = None
+    name: str,
+    declare: Callable[[Session], Sequence[Row]],
+    add_options: AddOptions | None = None,
+    most_rounds: int = ROUNDS,
 ) -> None:
     """`declare` starts what the benchmark needs and returns its rows, not yet measured."""
     script = f"bench-{name}.sh"
@@ -31,7 +34,7 @@ def run(
         session.options = options
         try:
             rows = declare(session)
-            _measure(rows, QUICK_ROUNDS if options.quick else ROUNDS, deadline)
+            _measure(rows, min(most_rounds, QUICK_ROUNDS if options.quick else ROUNDS), deadline)
             session.after_rounds()
         except (BenchError, RuntimeError, OSError) as error:
             logs = "".join(node.log[-500:] for node in session.nodes)

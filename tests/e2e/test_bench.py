@@ -20,5 +20,5 @@ def test_quick_run_gives_well_formed_rows(script):
         assert all(row[key] and isinstance(row[key], str) for key in ("name", "unit", "baseline"))
         assert row["value"] > 0 and row["baseline_value"] > 0
         quotient = row["value"] / row["baseline_value"]
-        more_is_better = row["unit"].endswith("/s")
+        more_is_better = row["unit"].endswith(("/s", "%"))
         assert row["ratio"] == pytest.approx(quotient if more_is_better else 1 / quotient)

@@ -34,6 +34,13 @@ def test_crossing_the_gate_for_nothing_does_not_feed_the_watchdog(host_setup, ac
         wait_for_log(node, "idler/f was killed: it ran past its timeout")
 
 
+def test_never_asking_for_a_request_does_not_escape_the_watchdog(host_setup):
+    sulky = {"route": "/", "timeout": "200ms", "env": {"SULK_AT_INFO": str(INFO)}}
+    with host_setup.start(hostile("sulker", f=sulky)) as node:
+        assert node.request("/fine").status in (502, 504)
+        wait_for_log(node, "sulker/f was killed: it ran past its timeout")
+
+
 def test_dying_before_each_request_is_failing_to_start(host_setup):
     app = hostile("tripper", f={"route": "/", "env": {"TRIP_AT_INFO": str(INFO)}})
     with host_setup.start(app) as node:

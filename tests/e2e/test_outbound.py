@@ -12,6 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 from harness.node import BUILD, Node
+from harness.processes import gateway_of
 from outside import Server, certify
 from setups import variant
 from support import APPS, KIB, MIB, OWN_MOUNTS, at_once, sure_through, wait_for, wait_for_log
@@ -105,6 +106,19 @@ def test_a_plain_call_posts_to_the_url(node, world):
     assert world.plain.seen[-1].line == "POST /v1 HTTP/1.1"
     assert sorted(world.plain.seen[-1].headers) == ["Accept", "Content-Length", "Host"]
     assert {row["function"] for row in node.ps()} == {"front"}
+
+
+def test_a_request_has_only_so_many_headers(node):
+    assert error_of(call(node, "api", fields=[("a", "")] * 257)) == "EMSGSIZE"
+
+
+def test_a_callers_links_cost_the_gateway_one_descriptor(host_setup, world):
+    services = {f"s{i}": {"url": world.closed} for i in range(20)}
+    with host_setup.start(app_of("wide", services)) as node:
+        for name in services:
+            assert error_of(call(node, name)) == "EACCES"
+        held = [os.readlink(fd) for fd in Path(f"/proc/{gateway_of(node)}/fd").iterdir()]
+        assert held.count("anon_inode:[eventfd]") < 10
 
 
 def test_method_path_query_and_headers_go_out(node, world):
@@ -277,18 +291,11 @@ def test_loopback_is_refused_by_default(host_setup, world):
     assert not world.bystander.connections
 
 
-def gateway_of(node):
-    pid = node.process.pid
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    folders = (Path("/proc", child) for child in children)
-    return next(f for f in folders if (f / "comm").read_text() == "sure-gateway\n")
-
-
 def test_only_a_node_with_a_url_loads_libcurl(host_setup, node):
     with host_setup.start(APPS / "outbound") as other:
         assert other.request("/raw?to=none&head=").text == "ENOENT"
-        assert "libcurl" not in (gateway_of(other) / "maps").read_text()
-    assert "libcurl" in (gateway_of(node) / "maps").read_text()
+        assert "libcurl" not in Path(f"/proc/{gateway_of(other)}/maps").read_text()
+    assert "libcurl" in Path(f"/proc/{gateway_of(node)}/maps").read_text()
 
 
 def node_with_files(setup, folder, app, files, options=()):
@@ -331,7 +338,9 @@ def test_a_stuck_look_up_holds_up_nobody(host_setup, world, tmp_path):
             assert error_of(call(own, "stuck")) == "ETIMEDOUT"
             assert call(own, "api").status == 200
         wait_for_log(own, "while its name was being looked up")
-        assert len(list((gateway_of(own) / "task").iterdir())) <= 1 + stuck["concurrency"]
+        assert (
+            len(list(Path(f"/proc/{gateway_of(own)}/task").iterdir())) <= 1 + stuck["concurrency"]
+        )
 
 
 def test_one_app_cannot_take_all_of_the_gateways_threads(host_setup, world, tmp_path):
@@ -341,7 +350,7 @@ def test_one_app_cannot_take_all_of_the_gateways_threads(host_setup, world, tmp_
     with node_with_files(host_setup, tmp_path, app, {"/etc/hosts": tmp_path / "hosts"}) as own:
         for _ in range(12):
             assert set(at_once(100, lambda _: error_of(call(own, "stuck")))) == {"ETIMEDOUT"}
-        assert len(list((gateway_of(own) / "task").iterdir())) <= 1 + 1024
+        assert len(list(Path(f"/proc/{gateway_of(own)}/task").iterdir())) <= 1 + 1024
 
 
 def sure(folder, function, *words):

@@ -106,7 +106,7 @@ static sure_msg *port(sure_msg *request)
     return request;
 }
 
-enum { OP_SIZE = 56, OP_FREE = 4, OP_ALLOC = 3, OP_PENDING = 1 << 16 };
+enum { OP_SIZE = 64, OP_FREE = 4, OP_ALLOC = 3, OP_PENDING = 1 << 16 };
 
 /* The test says where the node keeps the gate's address. */
 static void cross(const sure_msg *request, void *ops, uint64_t op_count, void *events,
@@ -199,7 +199,7 @@ static sure_msg *pester(sure_msg *request)
     go_deaf(request, ops, count);
 }
 
-/* Has the runtime fault as it hands over the first request. */
+/* Says READY by itself. Then it has the runtime fault on the first request, or asks for none. */
 int sure_init(void)
 {
     enum { OP_READY = 6 };
@@ -208,6 +208,9 @@ int sure_init(void)
     uint64_t batch[8] = {(uint64_t)op, 0x1000, 1 | 1UL << 52, UINT64_MAX};
     if (info)
         (**(void (**)(void *))strtol(info, NULL, 0))(batch);
+    if ((info = getenv("SULK_AT_INFO")))
+        for (;;)
+            (**(void (**)(void *))strtol(info, NULL, 0))((uint64_t[8]){(uint64_t)op, 0, 1});
     return 0;
 }
 
