@@ -2,7 +2,7 @@
 # make run        set up, then serve the chain example
 # make test       set up, then lint and run every test
 # make bench      every benchmark
-# make menuconfig, make install PREFIX=..., make clean
+# make menuconfig, make install PREFIX=..., make uninstall, make deb, make clean
 
 O ?= build
 KCONFIG_CONFIG ?= .config
@@ -18,7 +18,7 @@ ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += -j$(shell nproc)
 endif
 .DELETE_ON_ERROR:
-.PHONY: all programs examples run test lint unit e2e bench menuconfig install clean FORCE
+.PHONY: all programs examples run test lint unit e2e bench menuconfig clean FORCE
 
 all: programs examples
 
@@ -68,15 +68,15 @@ NATIVE_RUNTIME := $(CORE) $(call sources,lib-sure/runtime lib-sure/platform lib-
 	lib-sure/platform/vm/string.S
 FUNCTION := $(call sources,lib-sure/function lib-sure/function/linux lib-sure/function/native)
 AGENT := $(CORE) $(call sources,$(addprefix hypervisor-agent/,app cli host image node state)) zstack/channel.c \
-	zstack/outbound/address.c \
+	zstack/outbound/address.c zstack/tls/certificate.c \
 	zstack/store/format.c zstack/store/schema.c
 KVM_JAIL := $(addprefix hypervisor-agent/jail/,privileges.c kvm.c kvm_filter.S)
 QEMU_JAIL := $(addprefix hypervisor-agent/jail/,privileges.c main.c libvirt.c qemu_files.c qemu_rules.c)
 MONITOR := $(call sources,hypervisor-agent/kvm) $(KVM_JAIL) zstack/channel.c
 KEEPER := $(call sources,hypervisor-agent/libvirt) zstack/channel.c \
 	$(addprefix hypervisor-agent/,app/files.c host/host.c)
-GATEWAY := $(CORE) $(call sources,zstack zstack/http zstack/outbound zstack/store)
-AGENT_LIBS := -lyaml -ljansson -lcurl -lev -lsqlite3 -lcrypto -lm
+GATEWAY := $(CORE) $(call sources,zstack zstack/http zstack/outbound zstack/store zstack/tls)
+AGENT_LIBS := -lyaml -ljansson -lcurl -lev -lsqlite3 -lssl -lcrypto -lm
 
 $(O)/obj/llhttp.o: | $(O)/config.h
 	@mkdir -p $(@D)
@@ -87,7 +87,7 @@ $(O)/sure: $(call objects,host,$(AGENT))
 	$(call link,host) $(AGENT_LIBS)
 
 $(O)/sure-gateway: $(call objects,host,$(GATEWAY)) $(O)/obj/llhttp.o
-	$(call link,host) -lev -lsqlite3
+	$(call link,host) -lev -lsqlite3 -lssl -lcrypto
 
 # Static, because it starts once per instance.
 $(O)/sure-kvm: $(call objects,host,$(MONITOR))
@@ -153,14 +153,8 @@ run: all
 	@scripts/setup.sh run
 	$(O)/sure up unikraft-apps/chain --listen $(LISTEN) --state $(O)/state
 
-# sure finds its parts beside its own file, so bin/ holds only a link.
-install: programs
-	for f in $(PROGRAMS); do install -D $(O)/$$f "$(DESTDIR)$(PREFIX)/lib/sure/$$f" || exit; done
-	for f in $(SUPPORT); do install -D -m 644 $(O)/$$f "$(DESTDIR)$(PREFIX)/lib/sure/$$f" || exit; done
-	install -d "$(DESTDIR)$(PREFIX)/bin"
-	ln -sf ../lib/sure/sure "$(DESTDIR)$(PREFIX)/bin/sure"
-
 clean:
 	rm -rf $(O) images/*/
 
+include packaging/packaging.mk
 include tests/tests.mk

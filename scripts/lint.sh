@@ -5,7 +5,7 @@ set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 
 readonly BUILD=${1:?usage: lint.sh BUILD_DIR}
-readonly FOLDERS=(hypervisor-agent lib-sure scripts tests unikraft-apps zstack)
+readonly FOLDERS=(hypervisor-agent lib-sure packaging scripts tests unikraft-apps zstack)
 readonly RUFF=build/venv/bin/ruff
 
 files() {
@@ -66,7 +66,7 @@ check_python() {
 }
 
 check_python_types() {
-    /usr/bin/python3 -m mypy --no-error-summary scripts
+    /usr/bin/python3 -m mypy --no-error-summary scripts packaging
 }
 
 scripts/setup.sh test || exit

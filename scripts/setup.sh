@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs what is missing from each group: build, run, test, bench.
+# Installs what is missing from each group: build, run, test, bench, deb.
 # Every `make` runs this, so it looks for one file of each package instead of asking dpkg.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -61,7 +61,12 @@ need_run() {
     [[ -r /dev/kvm && -w /dev/kvm ]] || need_qemu
 }
 
+need_deb() {
+    need dpkg-dev /usr/bin/dpkg-shlibdeps
+}
+
 need_bench() {
+    need openssl /usr/bin/openssl
     need nginx-light /usr/sbin/nginx
     need wrk /usr/bin/wrk
     need gnuplot-nox /usr/bin/gnuplot
@@ -85,7 +90,11 @@ need_test() {
     need libpng-dev /usr/include/png.h
     need libcmocka-dev /usr/include/cmocka.h
     need curl /usr/bin/curl
-    need openssl /usr/bin/openssl
+    need_deb
+    need zsh /usr/bin/zsh
+    need fish /usr/bin/fish
+    need man-db /usr/bin/man
+    need systemd /usr/bin/systemd-analyze
     need chromium /usr/bin/chromium
     need chromium-driver /usr/bin/chromedriver
     need python3-selenium /usr/lib/python3/dist-packages/selenium

@@ -3,6 +3,7 @@
 #include "domain.h"
 #include "http/server.h"
 #include "outbound/trust.h"
+#include "tls/tls.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -19,6 +20,10 @@ static int obey(const struct gateway_order *order, const int fds[2])
         return http_serve(fds[0], HTTP_PUBLIC);
     if (order->kind == GATEWAY_LISTEN_OWNER)
         return http_serve(fds[0], HTTP_OWNER);
+    if (order->kind == GATEWAY_LISTEN_TLS)
+        return http_serve_tls(fds[0]);
+    if (order->kind == GATEWAY_CERTIFICATE)
+        return tls_update_certificate(fds[0]);
     if (order->kind == GATEWAY_OUTBOUND_RANGE)
         return trust_add_range(&order->range);
     if (order->kind == GATEWAY_OUTBOUND_AUTHORITIES)

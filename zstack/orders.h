@@ -22,6 +22,8 @@ enum gateway_order_kind {
     GATEWAY_DEFAULT_APP,
     GATEWAY_LISTEN_PUBLIC, /* with the socket */
     GATEWAY_LISTEN_OWNER,
+    GATEWAY_LISTEN_TLS,
+    GATEWAY_CERTIFICATE, /* with a file for tls_update_certificate */
     GATEWAY_OUTBOUND_RANGE,
     GATEWAY_OUTBOUND_AUTHORITIES, /* with the file */
 };

@@ -20,6 +20,7 @@ const struct command *const command_all[] = {
     &command_inspect,  //
     &command_backup,   //
     &command_restore,  //
+    &command_doctor,   //
     &command_help,     //
     NULL,
 };

@@ -1,6 +1,7 @@
 /* The sure command. docs/command.md is the reference. */
 #include "app/text.h"
 #include "cli/arguments.h"
+#include "cli/version.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -12,11 +13,14 @@ int main(int argc, char **argv)
 {
     signal(SIGCHLD, SIG_DFL); /* if our parent ignored it, we would never hear of an exit */
     static struct arguments arguments;
-    if (!arguments_parse(&arguments, argc, argv))
+    bool wants_version = argc == 2 && !strcmp(argv[1], "--version");
+    if (!wants_version && !arguments_parse(&arguments, argc, argv))
         return COMMAND_EXIT_USAGE;
 
     int status = EXIT_SUCCESS;
-    if (command_wants_help || !arguments.command)
+    if (wants_version)
+        puts("sure " SURE_VERSION);
+    else if (command_wants_help || !arguments.command)
         command_print_help(arguments.command);
     else
         status = arguments.command->run(arguments.operands);

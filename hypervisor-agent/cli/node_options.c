@@ -16,6 +16,7 @@
 
 struct node_options node_chosen = {.vmm = "auto", .gate = "auto", .accel = "auto"};
 static const char *listen_address = DEFAULT_LISTEN;
+static const char *tls_address;
 static struct words allow_outbound;
 static const char *outbound_ca;
 
@@ -45,24 +46,36 @@ static bool read_address(const char *option, const char *address, const char **h
     return true;
 }
 
+static bool read_tls(struct node_options *node)
+{
+    if (tls_address)
+        return read_address("--tls", tls_address, &node->tls_host, &node->tls_port);
+    return !node->certificates ||
+           text_complain("--certificates has no use alone; add --tls HOST:PORT");
+}
+
 int node_options_open(void)
 {
     struct node_options *node = &node_chosen;
     /* Before any notice: glibc gives no buffer to a stream that has been used without one. */
     setvbuf(stderr, NULL, _IOLBF, 0);
     if (!read_address("--listen", listen_address, &node->listen_host, &node->listen_port) ||
-        !outbound_read_ranges(&node->outbound, allow_outbound) ||
+        !read_tls(node) || !outbound_read_ranges(&node->outbound, allow_outbound) ||
         !app_options_read_caps(&node->limits))
         return COMMAND_EXIT_USAGE;
     bool ok = outbound_open_authorities(&node->outbound, outbound_ca) &&
-              (node->state = state_lock()) >= 0 && (node->state_path = state_full_path()) &&
-              node_check(node);
-    return ok ? EXIT_SUCCESS : EXIT_FAILURE;
+              (node->state = state_lock()) >= 0 && (node->state_path = state_full_path());
+    if (ok && !node->certificates)
+        node->certificates = host_format("%s/certificates", node->state_path);
+    return ok && node_check(node) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command_option node_options[] = {
     {"listen", "HOST:PORT", "where to serve HTTP (default " DEFAULT_LISTEN "; port 0: any)",
      .text = &listen_address},
+    {"tls", "HOST:PORT", "where to serve HTTPS too", .text = &tls_address},
+    {"certificates", "DIR", "PEM chains and keys for --tls (default STATE/certificates)",
+     .text = &node_chosen.certificates},
     {"vmm", "NAME", "what runs the functions: " NODE_VMMS, .text = &node_chosen.vmm},
     {"gate", "NAME", "what protects the sidecar: auto, mpk or paging", .text = &node_chosen.gate},
     {"accel", "NAME", "how QEMU runs: auto, kvm or tcg (emulated)", .text = &node_chosen.accel},

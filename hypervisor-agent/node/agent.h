@@ -50,7 +50,7 @@ struct agent {
     struct domain **domains;
     size_t domain_count;
     TAILQ_HEAD(, site) sites; /* those that are live are in the order of their first deploy */
-    int public_listener, owner_listener, control_listener;
+    int public_listener, tls_listener, owner_listener, control_listener;
 };
 
 extern struct agent agent;
@@ -138,7 +138,7 @@ json_t *report_instances(void);
 json_t *report_domains(void);
 
 /* listen.c. These return a listening socket, or say why not on standard error and return -1. */
-int listen_on_network(const char *host, const char *port);
+int listen_on_network(const char *option, const char *host, const char *port);
 int listen_in_folder(int folder, const char *name);
-/* "http://HOST:PORT", as bound. The caller frees it. */
-char *listen_url(int listener);
+/* "SCHEME://HOST:PORT", as bound. The caller frees it. */
+char *listen_url(const char *scheme, int listener);

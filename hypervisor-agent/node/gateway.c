@@ -3,6 +3,7 @@
 
 #include "app/text.h"
 #include "channel.h"
+#include "node/certificates.h"
 #include "node/child.h"
 #include "orders.h"
 
@@ -142,6 +143,11 @@ static void introduce_outbound(const struct node_outbound *outbound)
         send_order(&order, &outbound->authorities, 1);
 }
 
+static void send_certificate(int file)
+{
+    send_order(&(struct gateway_order){.kind = GATEWAY_CERTIFICATE}, &file, 1);
+}
+
 static bool launch(void)
 {
     launched = node_clock();
@@ -161,6 +167,10 @@ static bool launch(void)
     /* Last, so that no request comes before its route. */
     send_order(&(struct gateway_order){.kind = GATEWAY_LISTEN_PUBLIC}, &agent.public_listener, 1);
     send_order(&(struct gateway_order){.kind = GATEWAY_LISTEN_OWNER}, &agent.owner_listener, 1);
+    if (agent.loader.options->tls_host) {
+        certificates_follow(send_certificate);
+        send_order(&(struct gateway_order){.kind = GATEWAY_LISTEN_TLS}, &agent.tls_listener, 1);
+    }
     return true;
 }
 

@@ -25,7 +25,7 @@ static int listen_at(const struct sockaddr *address, socklen_t size)
     return error;
 }
 
-int listen_on_network(const char *host, const char *port)
+int listen_on_network(const char *option, const char *host, const char *port)
 {
     struct addrinfo *found;
     struct addrinfo wanted = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
@@ -35,8 +35,8 @@ int listen_on_network(const char *host, const char *port)
         freeaddrinfo(found);
     if (fd >= 0)
         return fd;
-    text_complain("cannot listen on %s port %s: %s; choose another address with --listen", host,
-                  port, error ? gai_strerror(error) : strerror(-fd));
+    text_complain("cannot listen on %s port %s: %s; choose another address with %s", host, port,
+                  error ? gai_strerror(error) : strerror(-fd), option);
     return -1;
 }
 
@@ -54,7 +54,7 @@ int listen_in_folder(int folder, const char *name)
     return -1;
 }
 
-char *listen_url(int listener)
+char *listen_url(const char *scheme, int listener)
 {
     struct sockaddr_storage address;
     socklen_t size = sizeof address;
@@ -62,6 +62,6 @@ char *listen_url(int listener)
     if (getsockname(listener, (struct sockaddr *)&address, &size) == 0)
         getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
                     NI_NUMERICHOST | NI_NUMERICSERV);
-    return strchr(host, ':') ? host_format("http://[%s]:%s", host, port)
-                             : host_format("http://%s:%s", host, port);
+    return strchr(host, ':') ? host_format("%s://[%s]:%s", scheme, host, port)
+                             : host_format("%s://%s:%s", scheme, host, port);
 }

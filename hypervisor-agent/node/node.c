@@ -3,6 +3,7 @@
 
 #include "app/text.h"
 #include "node/agent.h"
+#include "node/certificates.h"
 #include "node/outlet.h"
 #include "state/ledger.h"
 
@@ -26,7 +27,8 @@ bool node_check(const struct node_options *options)
 {
     agent.loader.options = options;
     agent.loader.backend = backend_choose(options, &agent.loader.has_keys);
-    return agent.loader.backend && ledger_open(options->state_path);
+    return agent.loader.backend && ledger_open(options->state_path) &&
+           (!options->tls_host || certificates_load(options->certificates));
 }
 
 /* One app that cannot be loaded does not keep the others down. */
@@ -56,8 +58,11 @@ static bool deploy_all(const json_t *records)
 
 static bool open_listeners(const struct node_options *options)
 {
-    agent.public_listener = listen_on_network(options->listen_host, options->listen_port);
-    return agent.public_listener >= 0 &&
+    agent.public_listener =
+        listen_on_network("--listen", options->listen_host, options->listen_port);
+    if (options->tls_host)
+        agent.tls_listener = listen_on_network("--tls", options->tls_host, options->tls_port);
+    return agent.public_listener >= 0 && agent.tls_listener >= 0 &&
            (agent.owner_listener = listen_in_folder(options->state, NODE_INVOKE_SOCKET)) >= 0 &&
            (agent.control_listener = listen_in_folder(options->state, NODE_CONTROL_SOCKET)) >= 0;
 }
@@ -117,16 +122,23 @@ static void shut_down(const struct node_options *options)
     cpu_share_close();
 }
 
+static void announce(FILE *stream, const char *scheme, int listener)
+{
+    char *url = listen_url(scheme, listener);
+    fprintf(stream, "ready %s\n", url);
+    fflush(stream);
+    free(url);
+}
+
 static void on_warm_up(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)events;
     if (deploy_is_warming() && node_clock() < ready_by)
         return;
     ev_timer_stop(loop, timer);
-    char *url = listen_url(agent.public_listener);
-    printf("ready %s\n", url);
-    fflush(stdout);
-    free(url);
+    if (agent.loader.options->tls_host)
+        announce(stderr, "https", agent.tls_listener);
+    announce(stdout, "http", agent.public_listener);
     if (agent.loader.options->companion)
         kill(agent.loader.options->companion, SIGUSR1);
 }

@@ -33,6 +33,8 @@ struct node_options {
     const char *state_path;  /* in full */
     const char *listen_host; /* a name or an address; IPv6 without brackets */
     const char *listen_port;
+    const char *tls_host, *tls_port; /* NULL without --tls */
+    const char *certificates;
     const char *vmm, *gate, *accel; /* as typed; node_check says whether they will do */
     struct node_outbound outbound;
     struct placement limits; /* of a domain that has none of its own */

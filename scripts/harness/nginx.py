@@ -33,7 +33,7 @@ http {{
 """
 SERVER = """
     server {{
-        listen 127.0.0.1:{port} reuseport backlog={backlog};
+        listen 127.0.0.1:{port} {ssl} reuseport backlog={backlog};
         location / {{ {location} }}
     }}
 """
@@ -44,6 +44,11 @@ UPSTREAM = """
         keepalive_requests 1000000000;
         keepalive_timeout 1h;
     }}
+"""
+TLS = """
+    ssl_certificate "{both}";
+    ssl_certificate_key "{both}";
+    ssl_protocols TLSv1.2 TLSv1.3;
 """
 PASS = 'proxy_pass http://behind_{port}; proxy_http_version 1.1; proxy_set_header Connection "";'
 # A whole page then takes one read and one write.
@@ -59,17 +64,20 @@ def free_port(session: Session) -> int:
     return port
 
 
-def origin(session: Session, body: str, workers: int) -> int:
-    """Answers every request with `body`, from memory. Returns the port."""
+def origin(session: Session, body: str, workers: int, certificate: Path | None = None) -> int:
+    """Answers every request with `body`, from memory. Returns the port.
+
+    Given a file with a certificate and its key, it speaks TLS.
+    """
     port = free_port(session)
-    _start(session, _server(port, f'return 200 "{body}";'), workers)
+    _start(session, _server(port, f'return 200 "{body}";', certificate), workers)
     return port
 
 
-def sidecar(session: Session, behind: int, workers: int) -> int:
+def sidecar(session: Session, behind: int, workers: int, certificate: Path | None = None) -> int:
     """Passes every request on to the port `behind`. Returns its own port."""
     port = free_port(session)
-    _start(session, _hop(port, behind), workers)
+    _start(session, _hop(port, behind, certificate), workers)
     return port
 
 
@@ -79,12 +87,14 @@ def proxy(session: Session, hops: Mapping[int, int]) -> subprocess.Popen[bytes]:
     return _start(session, PAGE_BUFFERS + servers, workers=1, connections=16000)
 
 
-def _server(port: int, location: str) -> str:
-    return SERVER.format(port=port, backlog=BACKLOG, location=location)
+def _server(port: int, location: str, certificate: Path | None) -> str:
+    tls, ssl = (TLS.format(both=certificate), "ssl") if certificate else ("", "")
+    return tls + SERVER.format(port=port, ssl=ssl, backlog=BACKLOG, location=location)
 
 
-def _hop(port: int, behind: int) -> str:
-    return UPSTREAM.format(port=port, behind=behind) + _server(port, PASS.format(port=port))
+def _hop(port: int, behind: int, certificate: Path | None = None) -> str:
+    server = _server(port, PASS.format(port=port), certificate)
+    return UPSTREAM.format(port=port, behind=behind) + server
 
 
 def _start(

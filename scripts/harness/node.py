@@ -5,11 +5,13 @@ from __future__ import annotations
 import http.client
 import json
 import os
+import re
 import select
 import signal
 import socket
 import subprocess
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,6 +81,15 @@ class Node:
     def log(self) -> str:
         """All that the node has written to standard error."""
         return self._log.read_text(errors="replace")
+
+    @property
+    def tls_port(self) -> int:
+        """With --tls. The log may lag behind standard output."""
+        deadline = time.monotonic() + PATIENCE
+        while not (line := re.search(r"^ready https://.*:(\d+)$", self.log, re.MULTILINE)):
+            assert time.monotonic() < deadline, "the node has no TLS listener"
+            time.sleep(0.01)
+        return int(line[1])
 
     def request(
         self,

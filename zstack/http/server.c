@@ -12,6 +12,7 @@
 #include "http/request.h"
 #include "http/timeout.h"
 #include "stream.h"
+#include "tls/tls.h"
 
 #define READ_SIZE (64 * SURE_KIB) /* and so the most that a backlog holds */
 #define PROGRESS (4 * SURE_KIB)   /* of a body, to count as not stalled */
@@ -323,4 +324,15 @@ static struct socket *on_client(void *audience)
 int http_serve(int listener, enum http_audience audience)
 {
     return socket_listen(listener, on_client, (void *)(uintptr_t)audience);
+}
+
+int http_serve_tls(int listener)
+{
+    static struct tls_service https = {
+        .factory = on_client,
+        .context = (void *)HTTP_PUBLIC,
+        .protocols = "\x08http/1.1\x08http/1.0",
+    };
+    int error = tls_open(&https);
+    return error ? error : socket_listen(listener, tls_accept, &https);
 }

@@ -13,3 +13,5 @@ enum http_audience {
 
 /* Accepts from a listening, non-blocking socket for as long as the gateway runs. 0 or -errno. */
 int http_serve(int listener, enum http_audience audience);
+/* The same for the public, in TLS. */
+int http_serve_tls(int listener);

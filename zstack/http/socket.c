@@ -1,3 +1,4 @@
+/* The carrier that is the kernel's own sockets. */
 #include "http/socket.h"
 
 #include "channel.h"
@@ -61,43 +62,50 @@ static void unwatch(struct socket *socket)
         epoll_ctl(hangups.fd, EPOLL_CTL_DEL, socket->io.fd, NULL);
 }
 
-void socket_await(struct socket *socket, enum socket_event event)
+static void kernel_await(struct socket *socket, enum socket_event event)
 {
-    if (event == socket->awaited)
-        return;
     unwatch(socket);
     watch(socket, socket->io.fd, event);
 }
 
-ssize_t socket_read(struct socket *socket, char *data, size_t size)
+static ssize_t kernel_read(struct socket *socket, char *data, size_t size)
 {
     ssize_t count = recv(socket->io.fd, data, size, 0);
     return count < 0 ? -errno : count;
 }
 
-ssize_t socket_write(struct socket *socket, struct iovec *parts, size_t count)
+static ssize_t kernel_write(struct socket *socket, struct iovec *parts, size_t count)
 {
     struct msghdr message = {.msg_iov = parts, .msg_iovlen = count};
     ssize_t sent = sendmsg(socket->io.fd, &message, MSG_NOSIGNAL);
     return sent >= 0 ? sent : errno == EAGAIN ? 0 : -errno;
 }
 
-void socket_end_writing(struct socket *socket)
+static void kernel_end_writing(struct socket *socket)
 {
     shutdown(socket->io.fd, SHUT_WR);
 }
 
-void socket_close(struct socket *socket)
+static void kernel_close(struct socket *socket)
 {
     unwatch(socket);
     close(socket->io.fd);
 }
 
-void socket_reset_on_close(struct socket *socket)
+static void kernel_reset_on_close(struct socket *socket)
 {
     setsockopt(socket->io.fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
                sizeof(struct linger));
 }
+
+static const struct socket_carrier kernel = {
+    .await = kernel_await,
+    .read = kernel_read,
+    .write = kernel_write,
+    .end_writing = kernel_end_writing,
+    .close = kernel_close,
+    .reset_on_close = kernel_reset_on_close,
+};
 
 union address {
     struct sockaddr any;
@@ -134,6 +142,7 @@ static int accept_one(struct listener *listener)
         close(fd);
         return -ENOMEM;
     }
+    socket->carrier = &kernel;
     name_peer(socket, &peer);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)); /* Unix sockets refuse it */
     watch(socket, fd, SOCKET_READABLE);
