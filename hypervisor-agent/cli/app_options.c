@@ -40,8 +40,13 @@ bool app_options_load(struct app *app, const char *folder)
 {
     if (!manifest_load(app, folder))
         return false;
-    for (size_t i = 0; app_wants_no_timeouts && i < app->function_count; i++)
-        app->functions[i].timeout = SURE_MAX_TIMEOUT;
+    for (size_t i = 0; app_wants_no_timeouts && i < app->function_count; i++) {
+        struct app_function *function = &app->functions[i];
+        function->timeout = SURE_MAX_TIMEOUT;
+        /* The process under the debugger gets every request, and stays. */
+        function->scale =
+            (struct app_scale){sure_min(function->scale.min, 1), 1, SURE_MAX_TIMEOUT, 0};
+    }
     if (app_name) {
         free(app->name);
         app->name = host_format("%s", app_name);
