@@ -103,6 +103,10 @@ $(call objects,host,hypervisor-agent/jail/kvm_filter.S): $(O)/kvm.bpf
 $(O)/sure-jail: $(call objects,host,$(QEMU_JAIL))
 	$(call link,host) -lseccomp
 
+$(O)/sure-backtrace: $(call objects,host,$(call sources,hypervisor-agent/backtrace) \
+		hypervisor-agent/jail/privileges.c)
+	$(call link,host) -ldw -lelf -lseccomp
+
 $(O)/sure-libvirt: $(call objects,host,$(KEEPER))
 	$(call link,host) -lvirt
 
@@ -136,7 +140,7 @@ $(O)/libsure.a: $(O)/obj/libsure.o
 $(O)/include/sure.h: lib-sure/include/sure.h
 	@install -D -m 644 $< $@
 
-PROGRAMS := sure sure-gateway sure-kvm sure-jail \
+PROGRAMS := sure sure-gateway sure-kvm sure-jail sure-backtrace \
 	$(if $(wildcard /usr/include/libvirt/libvirt.h),sure-libvirt)
 SUPPORT := runtime.elf runtime-native.elf firmware.bin libsure.a include/sure.h
 programs: $(addprefix $(O)/,$(PROGRAMS) $(SUPPORT))

@@ -38,6 +38,7 @@ need_build() {
     need libsqlite3-dev /usr/include/sqlite3.h
     need libseccomp-dev /usr/include/seccomp.h
     need libssl-dev /usr/include/openssl/ssl.h
+    need libdw-dev /usr/include/elfutils/libdwfl.h
     need bubblewrap /usr/bin/bwrap
     need pkgconf /usr/bin/pkg-config
 }

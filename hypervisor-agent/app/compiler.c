@@ -61,6 +61,8 @@ struct job compiler_compile(const struct app_function *function, size_t index,
     struct job job = empty_job(function);
     char **end = APPEND(job.argv, "gcc", "-c", "-O2", "-g", "-Wall",
                         "-Werror=implicit-function-declaration", "-fstack-clash-protection");
+    /* A tail call would take its caller out of a backtrace. */
+    end = APPEND(end, "-fno-optimize-sibling-calls");
     /* Less optimised, so that mistakes stay in and gdb can show variables. */
     if (options.sanitize)
         end = APPEND(end, SANITIZE, "-Og", "-fno-omit-frame-pointer");

@@ -12,16 +12,36 @@
 /* What getopt_long returns. */
 enum { OPERAND = 1, FIRST_OPTION = 256 };
 
-static void list_options(const struct command *command, struct option table[MAX_OPTIONS + 1])
+struct option_table {
+    struct option names[MAX_OPTIONS + 1];
+    char letters[2 * MAX_OPTIONS + sizeof "-h"];
+};
+
+static void list_options(const struct command *command, struct option_table *table)
 {
+    /* The "-" keeps the words in order, so the table grows once the command is known. */
+    *table = (struct option_table){.letters = "-h"};
+    char *letters = strchr(table->letters, '\0');
     const struct command_option *option;
-    size_t i;
-    for (i = 0; (option = command_option(command, i)); i++) {
+    for (size_t i = 0; (option = command_option(command, i)); i++) {
         assert(i < MAX_OPTIONS);
         int has_value = option->placeholder ? required_argument : no_argument;
-        table[i] = (struct option){option->name, has_value, NULL, FIRST_OPTION + i};
+        table->names[i] = (struct option){option->name, has_value, NULL, FIRST_OPTION + i};
+        if (option->letter)
+            *letters++ = option->letter;
+        if (option->letter && has_value)
+            *letters++ = ':';
     }
-    table[i] = (struct option){0};
+}
+
+/* The option that getopt_long means by a number or a letter, or NULL. */
+static const struct command_option *find_option(const struct command *command, int found)
+{
+    const struct command_option *option;
+    for (size_t i = 0; found && (option = command_option(command, i)); i++)
+        if (found == (int)(FIRST_OPTION + i) || found == option->letter)
+            return option;
+    return NULL;
 }
 
 static void add_word(struct words *words, const char *word, size_t most)
@@ -51,9 +71,8 @@ static void take_option(const struct command_option *option, const char *value, 
 
 static bool reject_option(const struct command *command, const char *word)
 {
-    const struct command_option *option;
-    if (optopt >= FIRST_OPTION) {
-        option = command_option(command, optopt - FIRST_OPTION);
+    const struct command_option *option = find_option(command, optopt);
+    if (option) {
         if (option->placeholder)
             return text_complain("--%s needs a value; write --%s %s", option->name, option->name,
                                  option->placeholder);
@@ -88,17 +107,17 @@ bool arguments_parse(struct arguments *arguments, int argc, char **argv)
     *arguments = (struct arguments){0};
     opterr = 0;
     for (;;) {
-        /* The "-" keeps the words in order, so the table grows once the command is known. */
-        struct option table[MAX_OPTIONS + 1];
-        list_options(arguments->command, table);
+        struct option_table table;
+        list_options(arguments->command, &table);
         const char *word = argv[optind];
-        int found = getopt_long(argc, argv, "-h", table, NULL);
+        int found = getopt_long(argc, argv, table.letters, table.names, NULL);
         if (found == -1)
             break;
+        const struct command_option *option = find_option(arguments->command, found);
         if (found == 'h')
             command_wants_help = true;
-        else if (found >= FIRST_OPTION)
-            take_option(command_option(arguments->command, found - FIRST_OPTION), optarg, argc);
+        else if (option)
+            take_option(option, optarg, argc);
         else if (found != OPERAND)
             return reject_option(arguments->command, word);
         else if (!take_operand(arguments, optarg, argc))

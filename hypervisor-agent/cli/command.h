@@ -20,6 +20,7 @@ struct command_option {
     bool *flag;
     const char **text;
     struct words *list;
+    char letter; /* its short form, or 0 */
 };
 
 struct command {
@@ -34,7 +35,7 @@ struct command {
 
 extern const struct command command_new, command_build, command_up, command_serve, command_deploy,
     command_rollback, command_rm, command_secret, command_scale, command_backup, command_restore,
-    command_ps, command_invoke, command_inspect, command_doctor, command_help;
+    command_ps, command_logs, command_invoke, command_inspect, command_doctor, command_help;
 
 /* In the order that help lists them; ends with NULL. */
 extern const struct command *const command_all[];

@@ -35,8 +35,10 @@ void command_print_help(const struct command *command)
     printf("Usage: sure %s %s%s[OPTION...]\n\n%s\n\n", command->name, command->operands,
            *command->operands ? " " : "", command->summary);
     const struct command_option *option;
-    for (size_t i = 0; (option = command_option(command, i)); i++)
-        print_row("--", option->name, option->placeholder, option->help);
+    for (size_t i = 0; (option = command_option(command, i)); i++) {
+        char both[] = {'-', option->letter, ',', ' ', '-', '-', '\0'};
+        print_row(option->letter ? both : "--", option->name, option->placeholder, option->help);
+    }
 }
 
 static json_t *describe(const struct command *command)

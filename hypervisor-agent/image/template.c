@@ -187,6 +187,17 @@ static void fill_view(struct layout *layout, enum view view, const struct elf *i
     };
 }
 
+/* Segments ascend. */
+static void find_code(struct guest_boot *boot, const struct elf *image)
+{
+    for (const Elf64_Phdr *s = image->segments; s < image->segments + image->segment_count; s++) {
+        if (!(s->p_flags & PF_X))
+            continue;
+        boot->code_start = boot->code_start ? boot->code_start : s->p_vaddr;
+        boot->code_end = s->p_vaddr + s->p_memsz;
+    }
+}
+
 static bool write_at(int file, const void *bytes, size_t size, uint64_t offset)
 {
     return pwrite(file, bytes, size, (off_t)offset) == (ssize_t)size;
@@ -235,7 +246,10 @@ const char *template_create(struct template *template, const struct elf *runtime
     map_changing_table(&layout, FUNCTION_VIEW, GUEST_WINDOW, offsetof(struct guest_tables, window));
     join_views(&layout);
 
-    layout.boot = (struct guest_boot){gate, image->note.entry, layout.changing_tables->physical};
+    layout.boot.gate = gate;
+    layout.boot.function_entry = image->note.entry;
+    layout.boot.tables_physical = layout.changing_tables->physical;
+    find_code(&layout.boot, image);
     fill_view(&layout, FUNCTION_VIEW, image, image->note.entry);
     fill_view(&layout, RUNTIME_VIEW, image, runtime->header.e_entry);
 

@@ -78,10 +78,10 @@ static void meet(struct vm *vm, uint32_t seat)
 static void read_output(struct process *process)
 {
     static char text[PIPE_SIZE];
-    const struct instance *instance = process->plan.owner;
+    struct instance *instance = process->plan.owner;
     ssize_t size = read(process->output.fd, text, sizeof text);
     if (size > 0)
-        log_write(&instance->function->log, text, size);
+        log_write(&instance->output, text, size);
     else if (size == 0)
         ev_io_stop(EV_DEFAULT, &process->output);
 }

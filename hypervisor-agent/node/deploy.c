@@ -230,7 +230,7 @@ bool deploy_stored(const char *app, enum deploy_kind kind, struct client *client
 static bool purge(struct site *site)
 {
     service_end_store(site);
-    log_purge(site->name);
+    log_file_purge(site->name);
     /* The log first: without its file it would keep the next app of this name from starting. */
     static const char *const suffixes[] = {"-wal", "-shm", ""};
     char *store = release_store_path(site->name);
@@ -263,7 +263,8 @@ bool deploy_remove(const char *app, bool with_data, struct client *client)
            *secrets = site ? ledger_secrets(app) : NULL;
     char *store = site ? release_store_path(app) : NULL;
     bool ok = versions && secrets;
-    bool has_data = ok && (json_object_size(secrets) || !access(store, F_OK));
+    bool has_data =
+        ok && (json_object_size(secrets) || !access(store, F_OK) || log_file_exists(app));
     ok = ok && (json_array_size(versions) || (with_data && has_data) || fail_unknown(app)) &&
          ledger_remove(app, with_data);
     free(store);

@@ -50,7 +50,7 @@ struct domain {
     ev_io doorbell;
     ev_timer upkeep;
     struct member gateway;
-    struct rate printing, restarting, stopping;
+    struct rate printing, tracing, restarting, stopping;
     struct allotment {
         uint64_t instances, memory;
     } used, cap;

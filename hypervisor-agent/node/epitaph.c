@@ -1,7 +1,8 @@
-/* Turns what a dead instance left in its seat into one line that says why it ended. */
+/* Turns what a dead instance left in its seat into a line that says why it ended, and where. */
 #include "node/function.h"
 
-#include "app/text.h"
+#include "abi/crash.h"
+#include "node/backtrace.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -32,7 +33,9 @@ static void describe_fault(char *text, size_t size, struct sure_fault fault)
                        : fault.vector == INVALID_OPCODE   ? "invalid instruction"
                        : fault.vector == PROTECTION_FAULT ? "general protection fault"
                                                           : "trap";
-    if (fault.vector == PAGE_FAULT)
+    if (fault.vector == PAGE_FAULT && fault.address == CRASH_ABORT_ADDRESS)
+        snprintf(text, size, "it aborted");
+    else if (fault.vector == PAGE_FAULT)
         snprintf(text, size, "it %s 0x%lx%s (instruction at 0x%lx)", access, fault.address,
                  place_of(fault.address, fault.error_code), fault.instruction);
     else
@@ -42,26 +45,28 @@ static void describe_fault(char *text, size_t size, struct sure_fault fault)
 
 void epitaph_write(const struct instance *instance, int status)
 {
-    const struct sure_seat *seat = domain_seat(&instance->member);
-    const char *name = instance->function->log.name;
+    struct sure_seat *seat = domain_seat(&instance->member);
+    struct function *function = instance->function;
+    struct log *log = &function->log;
     struct sure_fault fault = seat->fault;
     char text[160] = {0};
     memcpy(text, seat->last_words, sizeof seat->last_words);
 
     if (instance->why_killed) {
-        text_complain("%s was killed: %s", name, instance->why_killed);
+        log_note(log, "was killed: %s", instance->why_killed);
     } else if (text[0]) {
-        text_complain("%s stopped: %s", name, text);
+        log_note(log, "stopped: %s", text);
     } else if (fault.happened) {
         describe_fault(text, sizeof text, fault);
-        text_complain("%s crashed: %s", name, text);
+        log_note(log, "crashed: %s", text);
+        backtrace_request(log, &function->domain->tracing, seat, function->program.spec->image);
     } else if (WIFSIGNALED(status)) {
-        text_complain("%s was ended by a signal: %s", name, strsignal(WTERMSIG(status)));
-    } else if (!instance->function->program.backend->has_vms) {
-        text_complain("%s ended with exit status %d", name, WEXITSTATUS(status));
+        log_note(log, "was ended by a signal: %s", strsignal(WTERMSIG(status)));
+    } else if (!function->program.backend->has_vms) {
+        log_note(log, "ended with exit status %d", WEXITSTATUS(status));
     } else if (!status) {
-        text_complain("%s was ended from outside", name);
+        log_note(log, "was ended from outside");
     } else {
-        text_complain("%s ended: its monitor exited with status %d", name, WEXITSTATUS(status));
+        log_note(log, "ended: its monitor exited with status %d", WEXITSTATUS(status));
     }
 }

@@ -16,8 +16,11 @@
 void function_open(struct function *function)
 {
     TAILQ_INIT(&function->instances);
-    log_open(&function->log, function->program.app->name, function->program.spec->name,
-             &function->domain->printing);
+    const struct app_function *spec = function->program.spec;
+    log_open(&function->log, function->program.app->name, spec->name, &function->domain->printing);
+    if (spec->secret_count)
+        log_hide(&function->log, spec->env + spec->env_count - spec->secret_count,
+                 spec->secret_count);
     scaler_open(function);
 }
 
@@ -67,8 +70,8 @@ static void note_failure(struct function *function, bool has_served)
         return;
     uint64_t pause = sure_min(MIN_PAUSE << sure_min(function->failed_starts - 2, 16), MAX_PAUSE);
     function->retry_at = sure_max(function->retry_at, node_clock() + pause);
-    text_complain("%s is failing to start; its requests fail for the next %lu ms",
-                  function->log.name, pause / SURE_MS);
+    log_note(&function->log, "is failing to start; its requests fail for the next %lu ms",
+             pause / SURE_MS);
 }
 
 void function_note_end(struct instance *instance)

@@ -45,6 +45,7 @@ struct instance {
     struct member member;
     struct function *function;
     struct sure_link line;
+    struct log_stream output;
     struct vm *vm;
     struct cpu_share cpu_share;
     struct meter meter;
@@ -137,7 +138,7 @@ struct instance *instance_of(struct member *member);
 
 /* epitaph.c */
 
-/* Says on standard error why an instance has ended. `status` is as wait() gives it. */
+/* Says in its log why an instance has ended. `status` is as wait() gives it. */
 void epitaph_write(const struct instance *instance, int status);
 
 /* From the node. NULL for a number that no service has. */

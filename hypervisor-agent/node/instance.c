@@ -136,7 +136,7 @@ static bool hear(struct instance *instance, const struct sure_message *message)
 
     switch (message->status) {
     case SURE_CONTROL_LOG:
-        log_write(&instance->function->log, body.text, message->body_size);
+        log_write(&instance->output, body.text, message->body_size);
         return true;
     case SURE_CONTROL_READY:
         become_ready(instance);
@@ -200,7 +200,7 @@ static void on_vm_exit(void *owner, int status)
     instance->vm = NULL;
     instance_kill(instance, NULL);
     poll_line(&instance->member);
-    log_flush(&instance->function->log);
+    log_flush(&instance->output);
     if (!instance->was_dismissed)
         epitaph_write(instance, status);
     function_note_end(instance);
@@ -234,6 +234,7 @@ int instance_start(struct function *function, const struct member *first_caller,
         return error;
     }
     instance->function = function;
+    log_stream_open(&instance->output, &function->log);
     instance->since = node_clock();
     instance->is_trial = is_trial;
     instance->is_seed =

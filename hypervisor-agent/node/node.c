@@ -3,6 +3,7 @@
 
 #include "app/text.h"
 #include "node/agent.h"
+#include "node/backtrace.h"
 #include "node/certificates.h"
 #include "node/outlet.h"
 #include "state/ledger.h"
@@ -100,8 +101,8 @@ static void end_instances(const struct release *release)
         TAILQ_FOREACH (instance, &function->instances, sibling) {
             instance_dismiss(instance);
             instance->member.poll(&instance->member);
+            log_flush(&instance->output);
         }
-        log_flush(&function->log);
     }
 }
 
@@ -112,6 +113,7 @@ static void shut_down(const struct node_options *options)
     if (options->companion)
         kill(options->companion, SIGTERM);
     gateway_kill();
+    backtrace_cancel_all();
     const struct site *site;
     const struct release *release;
     TAILQ_FOREACH (site, &agent.sites, entry)
@@ -146,7 +148,8 @@ static void on_warm_up(struct ev_loop *loop, ev_timer *timer, int events)
 int node_run(const struct node_options *options, const json_t *records)
 {
     cpu_share_open();
-    bool started = prepare_process() && loader_read_runtime(&agent.loader) && deploy_all(records) &&
+    bool started = prepare_process() && log_file_start(options->state) &&
+                   loader_read_runtime(&agent.loader) && deploy_all(records) &&
                    open_listeners(options) && outlet_open() && gateway_start();
     if (started) {
         control_start();
@@ -156,6 +159,7 @@ int node_run(const struct node_options *options, const json_t *records)
         ev_run(EV_DEFAULT, 0);
     }
     shut_down(options);
+    log_file_stop();
     outlet_close();
     return started ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -17,6 +16,21 @@
 
 static int real_stderr = -1, buffer[2];
 static pthread_t thread;
+
+int outlet_start_thread(pthread_t *writer, void *(*run)(void *))
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int error = pthread_create(writer, NULL, run, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return error;
+}
+
+void outlet_await_thread(pthread_t writer)
+{
+    pthread_timedjoin_np(writer, NULL, &(struct timespec){time(NULL) + LAST_CHANCE_SECONDS, 0});
+}
 
 static void *pass_on(void *unused)
 {
@@ -36,11 +50,7 @@ bool outlet_open(void)
     fcntl(buffer[1], F_SETPIPE_SZ, BUFFER_SIZE);
     fchmod(buffer[1], S_IWUSR); /* or a monitor could open its end again, in /proc, to read */
 
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, NULL, pass_on, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = outlet_start_thread(&thread, pass_on);
     if (error) {
         real_stderr = -1;
         return text_complain("cannot buffer the log: %s", strerror(error));
@@ -55,5 +65,5 @@ void outlet_close(void)
     if (real_stderr < 0)
         return;
     dup2(real_stderr, STDERR_FILENO);
-    pthread_timedjoin_np(thread, NULL, &(struct timespec){time(NULL) + LAST_CHANCE_SECONDS, 0});
+    outlet_await_thread(thread);
 }

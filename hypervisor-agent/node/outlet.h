@@ -4,8 +4,14 @@
  */
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 
 bool outlet_open(void);
 /* Writes what is left, and puts standard error back. Call it once every child has exited. */
 void outlet_close(void);
+
+/* A thread that writes for the agent. It takes no signals, not even SIGXFSZ. Returns an errno. */
+int outlet_start_thread(pthread_t *writer, void *(*run)(void *));
+/* Waits for it to end, but not for long: it may be stuck. */
+void outlet_await_thread(pthread_t writer);

@@ -57,9 +57,6 @@ bool policy_explain_denial(struct function *caller, uint32_t target)
         reason = "it does not have `store: true`";
     else if (lists(caller->program.spec, target))
         reason = "that does not list it in `accepts`";
-    char *line =
-        host_format("its call to %s was refused: %s\n", app_target_name(app, target), reason);
-    log_write(&caller->log, line, strlen(line));
-    free(line);
+    log_print(&caller->log, "its call to %s was refused: %s", app_target_name(app, target), reason);
     return true;
 }

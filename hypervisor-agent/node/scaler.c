@@ -1,6 +1,7 @@
 /*
  * Mu's control loop. Instances are added at once when callers find them all crowded, and ahead of
- * that where an `slo` and the predicted rate call for it. They go when a second's plans agree.
+ * that where an `slo` and the predicted rate call for it. They go when most of a second's plans do
+ * without them.
  */
 #include "node/function.h"
 
@@ -12,6 +13,7 @@
 #define IDLE_PERIOD (2 * SURE_SECOND)
 #define QUICK_PERIOD (2 * SURE_MS) /* while a caller holds a request back */
 #define KEEP_FACTOR 50             /* a spare instance stays for this many times its start */
+#define MIN_KEEP (500 * SURE_MS)
 /* Each stop may mean another start, which no cgroup charges to the domain. */
 #define STOP_COST (5 * SURE_MS)
 #define STOP_BURST (2000 * STOP_COST)
@@ -126,16 +128,28 @@ static int grow(struct function *function, struct census *census, uint64_t wante
     return 0;
 }
 
+static uint64_t median_plan(const struct scaler *scaler)
+{
+    uint64_t median = 0;
+    for (size_t i = 0; i < SCALER_PLANS; i++) {
+        size_t as_high = 0;
+        for (size_t other = 0; other < SCALER_PLANS; other++)
+            as_high += scaler->plans[other] >= scaler->plans[i];
+        if (2 * as_high >= SCALER_PLANS)
+            median = sure_max(median, scaler->plans[i]);
+    }
+    return median;
+}
+
 static uint64_t worth_keeping(const struct scaler *scaler, const struct census *census,
                               uint64_t now)
 {
     if (now >= scaler->active_at + scaler->bounds.idle)
         return scaler->bounds.min;
     uint64_t keep = sure_max(scaler->bounds.min, 1);
-    if (now < scaler->ready_at + KEEP_FACTOR * scaler->start_time)
+    if (now < scaler->ready_at + sure_max(MIN_KEEP, KEEP_FACTOR * scaler->start_time))
         keep = sure_max(keep, census->running);
-    for (size_t i = 0; i < SCALER_PLANS; i++)
-        keep = sure_max(keep, scaler->plans[i]);
+    keep = sure_max(keep, sure_max(scaler->plans[0], median_plan(scaler)));
     return sure_min(keep, scaler->bounds.max);
 }
 

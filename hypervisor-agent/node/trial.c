@@ -1,8 +1,6 @@
 /* Trials take turns, so that a node with many apps does not start a VM for each all at once. */
 #include "node/function.h"
 
-#include "app/text.h"
-
 #include <string.h>
 
 #define MAX_TRIALS 16
@@ -18,7 +16,7 @@ static void start(struct function *function)
     running++;
     int error = instance_start(function, NULL, true);
     if (error) {
-        text_complain("cannot start %s: %s", function->log.name, strerror(-error));
+        log_note(&function->log, "cannot start: %s", strerror(-error));
         trial_end(function, false);
     }
 }

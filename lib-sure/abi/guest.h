@@ -105,6 +105,7 @@ struct guest_boot {
     uint64_t gate;
     uint64_t function_entry;
     uint64_t tables_physical;
+    uint64_t code_start, code_end; /* the function's */
 };
 
 /* The only page tables that change while a VM runs. They start out empty. */

@@ -42,7 +42,9 @@ def run(
         if options.json:
             print(report.as_json(rows))
         else:
-            print(report.as_table(rows, describe(session.nodes[0])))
+            print(
+                report.as_table(rows, describe(next(node for node in session.nodes if node.ps())))
+            )
 
 
 def path(text: str) -> Path:

@@ -1,5 +1,6 @@
 """What only --vmm native has: a process, its keys, gdb and the sanitizers."""
 
+import filecmp
 import os
 import re
 import signal
@@ -94,7 +95,7 @@ def test_it_is_never_automatic_and_has_a_gate_where_there_are_keys(native_setup)
         node.request()
         (row,) = node.ps()
         assert (row["vmm"], row["gate"]) == ("native", "mpk" if HOST_HAS_KEYS else "none")
-        assert Path(f"/proc/{row['pid']}/exe").samefile(prebuilt(HELLO) / "hello.img")
+        assert filecmp.cmp(f"/proc/{row['pid']}/exe", prebuilt(HELLO) / "hello.img", shallow=False)
         assert "isolates nothing" in node.log
 
 

@@ -250,7 +250,7 @@ static void deploy(void)
         };
         function_open(&functions[who]);
         /* The first line allocates what all later ones use. */
-        log_write(&functions[who].log, "\xff\n", 2);
+        log_print(&functions[who].log, "\xff");
     }
     connect_gateway(OUTSIDER);
 }

@@ -25,17 +25,19 @@ linux_entry:
     .hidden linux_syscall_entry
     .type linux_syscall_entry, @function
 linux_syscall_entry:
+    .cfi_startproc /* true up to the call: nothing after it can fault */
+    .cfi_def_cfa %rsp, 0
+    .cfi_register %rip, %rcx
     lea -128(%rsp), %rsp
-    push %rcx
-    push %r11
-    push %r9
-    push %r8
-    push %r10
-    push %rdx
-    push %rsi
-    push %rdi
-    push %rbp
+    .cfi_adjust_cfa_offset 128
+    .irp register, rcx, r11, r9, r8, r10, rdx, rsi, rdi, rbp
+    push %\register
+    .cfi_adjust_cfa_offset 8
+    .endr
+    .cfi_offset %rip, -128 - 8
+    .cfi_rel_offset %rbp, 0
     mov %rsp, %rbp
+    .cfi_def_cfa_register %rbp
     cld
 
     mov %rax, %rdi
@@ -66,6 +68,7 @@ linux_syscall_entry:
     pop %rcx
     lea 128(%rsp), %rsp
     jmp *%rcx
+    .cfi_endproc
     .size linux_syscall_entry, . - linux_syscall_entry
 
     .section .note.GNU-stack, "", @progbits

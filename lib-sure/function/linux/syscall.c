@@ -1,4 +1,5 @@
 /* The table of system calls. libc makes some before it has thread-local storage: no errno here. */
+#include "abi/crash.h"
 #include "function/linux/bundle.h"
 #include "function/linux/linux.h"
 
@@ -63,13 +64,20 @@ static _Noreturn void stop(void)
     __builtin_trap();
 }
 
+/* Unlike an exit, this leaves a backtrace. */
+static _Noreturn void crash(void)
+{
+    *(volatile char *)CRASH_ABORT_ADDRESS = 0;
+    __builtin_trap();
+}
+
 static long raise_signal(long signal)
 {
     if (!signal)
         return 0;
     const char *name = sigabbrev_np((int)signal);
     console_note("raised SIG%s\n", name ? name : "RT");
-    stop();
+    crash();
 }
 
 static long futex(long operation)
@@ -79,7 +87,7 @@ static long futex(long operation)
     if (command == FUTEX_WAKE || command == FUTEX_WAKE_BITSET)
         return 0;
     console_note("waited for a lock that is held by this same thread\n");
-    stop();
+    crash();
 }
 
 static long file_syscall(long number, long a, long b, long c, long d)

@@ -58,6 +58,19 @@ no_gate_run:
     movabs $GUEST_ARGUMENTS, %rsp
     jmp *%rdi
 
+/*
+ * Where the kernel goes after a fault, for good. The fault's rip is in rdx and its rsp in rsi. Of
+ * the other registers, rbx, rbp and r10 to r15 are as they were: those that unwinding can need.
+ */
+    .globl fault_entry
+fault_entry:
+    lea runtime_stack + MPK_STACK_SIZE - 8(%rip), %rsp
+    .irp value, %rdx, %r15, %r14, %r13, %r12, %r11, %r10, $0, $0, %rsi, %rbp, $0, $0, %rbx, $0, $0, $0
+    push \value
+    .endr
+    mov %rsp, %rdi
+    call fault_examine
+
     .section .stack, "aw", @nobits
     .globl runtime_stack
 runtime_stack:

@@ -1,6 +1,6 @@
 /*
  * The kernel: all the code that runs in ring 0. It switches views, reflects system calls, sleeps,
- * and records a fault before it ends the VM.
+ * and records a fault, after which the function never runs again.
  *
  * Every trap from ring 3 lands on the current view's own page (struct guest_view), and each view's
  * frame stays there while the other view runs. So the function and the runtime are coroutines, and
@@ -97,13 +97,18 @@ woken_early:
     movb $1, WOKEN(%rip)
 2:  iretq
 
-/* Fills in the seat's struct sure_fault, then ends the VM. A fault in here ends it too. */
+/*
+ * The first fault fills in the seat's struct sure_fault, and goes on at the runtime's fault_entry
+ * with protection keys off. The second, wherever it happens, ends the VM.
+ */
 fault:
-    lidt no_idt(%rip)
+    shrb is_unharmed(%rip)
+    jnc 1f
     pop %r8
     pop %r9
-    pop %r10
-    mov %cr2, %r11
+    pop %rdx
+    mov 16(%rsp), %rsi
+    mov %cr2, %rcx
     mov RUNTIME_VIEW(%rip), %rax
     mov %rax, %cr3
     imul $GUEST_CELL_SIZE, SEAT(%rip), %rax
@@ -111,10 +116,23 @@ fault:
     add %rax, %rdi
     mov %r8, 8(%rdi)
     mov %r9, 16(%rdi)
-    mov %r10, 24(%rdi)
-    mov %r11, 32(%rdi)
+    mov %rdx, 24(%rdi)
+    mov %rcx, 32(%rdi)
     movq $1, (%rdi)
-    out %al, $GUEST_EXIT_PORT
+
+    mov %cr4, %rax
+    and $~GUEST_CR4_KEYS, %rax
+    mov %rax, %cr4
+    lea fault_entry(%rip), %rax
+    push $GUEST_USER_SS
+    push $0
+    push $2 /* no single steps, and strings go upwards */
+    push $GUEST_USER_CS
+    push %rax
+    iretq
+
+1:  out %al, $GUEST_EXIT_PORT
+    lidt no_idt(%rip)
     ud2
 
 no_idt:
@@ -151,6 +169,9 @@ descriptors:
     .quad GUEST_VIEW + 0x1000
     .org descriptors + GUEST_TSS - GUEST_DESCRIPTORS + 0x66
     .word GUEST_TSS_LIMIT + 1 /* the I/O bitmap lies past the limit: no ports */
+
+is_unharmed: /* here, since both views have this page */
+    .byte 1
 
     .text
 

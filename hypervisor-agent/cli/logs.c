@@ -1,0 +1,234 @@
+/* sure logs. It reads the node's files, so it needs no node. */
+#include "abi/bounds.h"
+#include "app/name.h"
+#include "app/text.h"
+#include "cli/command.h"
+#include "cli/state.h"
+#include "host/host.h"
+#include "node/log_file.h"
+
+#include <err.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/inotify.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool follows;
+static const char *tail;
+
+struct reader {
+    const char *app, *function; /* the function may be NULL */
+    char *folder, *newer, *older;
+    size_t to_skip;
+};
+
+/* NULL if it does not exist. */
+static FILE *open_part(const char *path)
+{
+    FILE *part = fopen(path, "re");
+    if (!part && errno != ENOENT)
+        err(EXIT_FAILURE, "cannot read %s, so check --state and run as the node's user", path);
+    return part;
+}
+
+static void close_part(FILE *part)
+{
+    if (part)
+        fclose(part);
+}
+
+static bool is_at(FILE *part, const char *path)
+{
+    struct stat held, named;
+    return part && !fstat(fileno(part), &held) && !stat(path, &named) &&
+           held.st_ino == named.st_ino;
+}
+
+/* Both halves as they were at one moment, though the node may rotate them at any. */
+static void open_parts(const struct reader *reader, FILE **older, FILE **newer)
+{
+    for (;;) {
+        *older = open_part(reader->older);
+        *newer = open_part(reader->newer);
+        if (*older ? is_at(*older, reader->older) : access(reader->older, F_OK) != 0)
+            return;
+        close_part(*older);
+        close_part(*newer);
+    }
+}
+
+/* A line that names no function is about all of them. */
+static bool is_wanted(const struct reader *reader, const char *line)
+{
+    const char *name = strchr(line, ' ');
+    if (!reader->function || !name)
+        return true;
+    name += 1 + strcspn(name + 1, "/ ");
+    size_t length = strlen(reader->function);
+    return *name != '/' ||
+           (!strncmp(name + 1, reader->function, length) && strchr(": ", name[1 + length]));
+}
+
+/* The next wanted line, without its newline. One that is still being written is left for later. */
+static const char *next_line(const struct reader *reader, FILE *part, size_t *size)
+{
+    static char *line;
+    static size_t room;
+    if (!part)
+        return NULL;
+    clearerr(part);
+    for (ssize_t length; (length = getline(&line, &room, part)) > 0;) {
+        if (line[length - 1] != '\n') {
+            fseeko(part, -length, SEEK_CUR);
+            return NULL;
+        }
+        *size = length - 1;
+        if (is_wanted(reader, line))
+            return line;
+    }
+    if (ferror(part))
+        err(EXIT_FAILURE, "cannot read the log of %s in %s", reader->app, reader->folder);
+    return NULL;
+}
+
+static size_t count_lines(const struct reader *reader, FILE *part)
+{
+    size_t count = 0, size;
+    while (next_line(reader, part, &size))
+        count++;
+    if (part)
+        rewind(part);
+    return count;
+}
+
+static void print_lines(struct reader *reader, FILE *part)
+{
+    size_t size;
+    for (const char *line; (line = next_line(reader, part, &size));) {
+        if (reader->to_skip) {
+            reader->to_skip--;
+            continue;
+        }
+        text_print_escaped(stdout, line, size); /* the node has, but a file may be damaged */
+        putchar('\n');
+    }
+}
+
+/* Prints what is new since `last` was read. Returns the part that it has read last now. */
+static FILE *catch_up(struct reader *reader, FILE *last)
+{
+    FILE *older, *newer;
+    open_parts(reader, &older, &newer);
+    FILE *parts[] = {older, newer};
+    struct stat held = {0}, other;
+    if (last)
+        fstat(fileno(last), &held);
+    size_t first_unread = 0;
+    for (size_t i = 0; i < 2; i++)
+        if (last && parts[i] && !fstat(fileno(parts[i]), &other) && other.st_ino == held.st_ino)
+            first_unread = i + 1;
+    if (last && held.st_size < ftello(last)) /* someone has emptied it */
+        rewind(last);
+
+    print_lines(reader, last);
+    for (size_t i = 0; i < 2; i++) {
+        if (i < first_unread || !parts[i]) {
+            close_part(parts[i]);
+            continue;
+        }
+        print_lines(reader, parts[i]);
+        close_part(last);
+        last = parts[i];
+    }
+    return last;
+}
+
+/* Returns false once nobody reads our output. */
+static bool await_change(int changes)
+{
+    struct pollfd fds[] = {{changes, POLLIN, 0}, {STDOUT_FILENO, 0, 0}};
+    char events[64 * SURE_KIB];
+    return !fflush(stdout) && poll(fds, 2, -1) > 0 && !fds[1].revents &&
+           read(changes, events, sizeof events) > 0;
+}
+
+static void follow(struct reader *reader, FILE *last)
+{
+    /* The folder of logs may be yet to come, or be removed and come again. */
+    int changes = inotify_init1(IN_CLOEXEC);
+    bool watches = changes >= 0 && inotify_add_watch(changes, state_path(), IN_CREATE) >= 0;
+    do {
+        if (!watches ||
+            (inotify_add_watch(changes, reader->folder, IN_MODIFY) < 0 && errno != ENOENT))
+            err(EXIT_FAILURE, "cannot watch %s, so check --state and the sysctls fs.inotify.*",
+                reader->folder);
+        last = catch_up(reader, last);
+    } while (await_change(changes));
+    close_part(last);
+}
+
+static int show(struct reader *reader)
+{
+    FILE *older, *newer;
+    open_parts(reader, &older, &newer);
+    if (!older && !newer) {
+        text_complain("%s has no log in %s%s", reader->app, state_path(),
+                      follows ? " yet" : "; check its name and --state");
+        if (!follows)
+            return EXIT_FAILURE;
+    }
+    if (tail) {
+        size_t count = count_lines(reader, older) + count_lines(reader, newer);
+        reader->to_skip = count - sure_min(count, strtoul(tail, NULL, 10));
+    }
+    print_lines(reader, older);
+    print_lines(reader, newer);
+    close_part(newer ? older : NULL);
+    if (follows)
+        follow(reader, newer ? newer : older);
+    else
+        close_part(newer ? newer : older);
+    return EXIT_SUCCESS;
+}
+
+static int run(struct words operands)
+{
+    char *function = strdupa(operands.items[0]);
+    const char *app = strsep(&function, "/");
+    if (!name_check(&name_of_app, "app", app) ||
+        (function && !name_check(&name_of_function, "function", function)))
+        return COMMAND_EXIT_USAGE;
+    if (tail && !text_made_of(tail, TEXT_DIGITS)) {
+        text_complain("--tail " TEXT_QUOTED " is not a number of lines; write it like 100", tail);
+        return COMMAND_EXIT_USAGE;
+    }
+    struct reader reader = {.app = app, .function = function};
+    reader.folder = host_format("%s/" LOG_FOLDER, state_path());
+    reader.newer = host_format("%s/%s" LOG_NEWER, reader.folder, app);
+    reader.older = host_format("%s/%s" LOG_OLDER, reader.folder, app);
+    int status = show(&reader);
+    free(reader.folder);
+    free(reader.newer);
+    free(reader.older);
+    return status;
+}
+
+static const struct command_option options[] = {
+    {"follow", NULL, "go on printing lines as they come", .flag = &follows, .letter = 'f'},
+    {"tail", "COUNT", "start with only the last COUNT lines", .text = &tail, .letter = 'n'},
+    {0},
+};
+
+const struct command command_logs = {
+    .name = "logs",
+    .operands = "APP[/FUNCTION]",
+    .summary = "Show what functions have printed, and why they crashed",
+    .min_operands = 1,
+    .max_operands = 1,
+    .options = options,
+    .run = run,
+};
