@@ -8,6 +8,7 @@
 #include "outbound/address.h"
 #include "service_kind.h"
 
+#include <netinet/in.h>
 #include <time.h>
 
 /* These follow enum sure_control_kind, whose messages pass here too. A seat's first LINK_UP brings
@@ -24,9 +25,16 @@ enum gateway_order_kind {
     GATEWAY_LISTEN_OWNER,
     GATEWAY_LISTEN_TLS,
     GATEWAY_CERTIFICATE, /* with a file for tls_update_certificate */
+    GATEWAY_CLUSTER,     /* with its key in a file, and the socket for peers */
+    GATEWAY_PEER,
+    GATEWAY_PLACE,
+    GATEWAY_ASK_PEER, /* with a socket that brings a command for its agent, and takes the answer */
     GATEWAY_OUTBOUND_RANGE,
     GATEWAY_OUTBOUND_AUTHORITIES, /* with the file */
 };
+
+#define GATEWAY_KEY_SIZE 32
+#define GATEWAY_MAX_PLACES 64
 
 /* Domains and services are numbered from 0 in the order that they come. A target is a service. */
 struct gateway_order {
@@ -38,6 +46,23 @@ struct gateway_order {
             uint32_t id, seat;
         } member;
         struct address_range range;
+        struct gateway_cluster {
+            char name[SURE_MAX_NAME + 1];
+            bool encrypts;
+            char control[SURE_MAX_ROUTE + 1]; /* the folder of the agent's control socket */
+        } cluster;
+        struct gateway_peer {
+            uint32_t number;
+            char name[SURE_MAX_NAME + 1];
+            char address[INET6_ADDRSTRLEN]; /* empty once it has left */
+            uint16_t port;
+        } peer;
+        /* A service's name in the cluster, and the peers that its requests go to; none for here. */
+        struct gateway_place {
+            uint32_t service;
+            uint64_t version; /* 0 for the one that is live */
+            uint32_t peer_count, peers[GATEWAY_MAX_PLACES];
+        } place;
         struct gateway_route {
             uint32_t service;
             char name[SURE_MAX_HOST + 1]; /* of a function, a host or an app */
