@@ -67,14 +67,14 @@ RUNTIME := $(CORE) $(call sources,lib-sure/runtime lib-sure/platform lib-sure/pl
 NATIVE_RUNTIME := $(CORE) $(call sources,lib-sure/runtime lib-sure/platform lib-sure/platform/native) \
 	lib-sure/platform/vm/string.S
 FUNCTION := $(call sources,lib-sure/function lib-sure/function/linux lib-sure/function/native)
-AGENT := $(CORE) $(call sources,$(addprefix hypervisor-agent/,app cli host image node state)) zstack/channel.c \
+AGENT := $(CORE) $(call sources,$(addprefix hypervisor-agent/,app cli cluster host image node state)) zstack/channel.c \
 	zstack/outbound/address.c zstack/tls/certificate.c \
 	zstack/store/format.c zstack/store/schema.c
 KVM_JAIL := $(addprefix hypervisor-agent/jail/,privileges.c kvm.c kvm_filter.S)
 QEMU_JAIL := $(addprefix hypervisor-agent/jail/,privileges.c main.c libvirt.c qemu_files.c qemu_rules.c)
 MONITOR := $(call sources,hypervisor-agent/kvm) $(KVM_JAIL) zstack/channel.c
 KEEPER := $(call sources,hypervisor-agent/libvirt) zstack/channel.c \
-	$(addprefix hypervisor-agent/,app/files.c host/host.c)
+	$(addprefix hypervisor-agent/,app/files.c app/text.c host/host.c)
 GATEWAY := $(CORE) $(call sources,zstack zstack/http zstack/outbound zstack/store zstack/tls)
 AGENT_LIBS := -lyaml -ljansson -lcurl -lev -lsqlite3 -lssl -lcrypto -lm
 

@@ -1,5 +1,6 @@
 #include "app/files.h"
 
+#include "app/text.h"
 #include "host/host.h"
 
 #include <errno.h>
@@ -12,6 +13,8 @@
 #include <unistd.h>
 
 #define OPEN_FOLDERS 8
+#define MAX_LINE 4096
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 int files_read(int fd, size_t limit, char **data, size_t *size)
 {
@@ -29,6 +32,31 @@ int files_read(int fd, size_t limit, char **data, size_t *size)
     *data = buffer;
     *size = filled;
     return 0;
+}
+
+char *files_trim(char *text)
+{
+    size_t size = strlen(text);
+    if (size && text[size - 1] == '\n')
+        text[size - 1 - (size > 1 && text[size - 2] == '\r')] = 0;
+    return strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? text
+                                                                   : text + strlen(BYTE_ORDER_MARK);
+}
+
+char *files_read_line(const char *option, const char *path)
+{
+    char *text = NULL;
+    size_t size = 0;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int error = fd < 0 ? -errno : files_read(fd, MAX_LINE, &text, &size);
+    if (fd >= 0)
+        close(fd);
+    char *line = text && strlen(text) == size ? host_format("%s", files_trim(text)) : NULL;
+    if (!line)
+        text_complain("cannot use %s %s: %s; name a file with one line of text", option, path,
+                      error ? strerror(-error) : "it holds a NUL");
+    free(text);
+    return line;
 }
 
 int files_write(int fd, const void *data, size_t size)

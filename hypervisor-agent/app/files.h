@@ -8,6 +8,11 @@
 /* Reads to the end; -EFBIG past `limit` bytes. On success the caller frees *data. */
 int files_read(int fd, size_t limit, char **data, size_t *size);
 
+/* Text without what an editor or `echo` puts around it: a byte order mark, and a last line end. */
+char *files_trim(char *text);
+/* The same of the file that an option names, for the caller to free; or NULL, after saying why. */
+char *files_read_line(const char *option, const char *path);
+
 int files_write(int fd, const void *data, size_t size);
 /* Waits until a file or a folder is on disk. */
 int files_sync(const char *path);

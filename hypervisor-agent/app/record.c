@@ -196,12 +196,12 @@ static char *own_copy(char *from_curl)
     return copy;
 }
 
-char *record_encode_path(const char *path)
+char *record_escape(const char *path)
 {
     return own_copy(curl_easy_escape(NULL, path, 0));
 }
 
-char *record_decode_path(const char *text)
+char *record_unescape(const char *text)
 {
     return text ? own_copy(curl_easy_unescape(NULL, text, 0, NULL)) : NULL;
 }

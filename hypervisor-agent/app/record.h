@@ -25,6 +25,7 @@ bool record_to_app(const json_t *record, struct app *app, struct placement *plac
 #define RECORD_IMAGE "image" /* a path on its way to the node, and then a hash */
 #define RECORD_SECRETS "secrets"
 
-/* JSON holds only UTF-8, so a path has % escapes. The caller frees what these return. */
-char *record_encode_path(const char *path);
-char *record_decode_path(const char *text);
+/* JSON holds only UTF-8, so paths and secrets have % escapes. The caller frees what these return.
+ */
+char *record_escape(const char *path);
+char *record_unescape(const char *text);

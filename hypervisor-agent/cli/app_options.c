@@ -61,7 +61,7 @@ static bool make_absolute(char **path)
     if (*path && !absolute)
         return text_complain("cannot find %s: %s", *path, strerror(errno));
     free(*path);
-    *path = absolute ? record_encode_path(absolute) : NULL;
+    *path = absolute ? record_escape(absolute) : NULL;
     free(absolute);
     return true;
 }

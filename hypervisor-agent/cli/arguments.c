@@ -7,7 +7,7 @@
 #include <getopt.h>
 #include <string.h>
 
-#define MAX_OPTIONS 32
+#define MAX_OPTIONS 64
 
 /* What getopt_long returns. */
 enum { OPERAND = 1, FIRST_OPTION = 256 };

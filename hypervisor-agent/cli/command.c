@@ -19,6 +19,9 @@ const struct command *const command_all[] = {
     &command_logs,     //
     &command_invoke,   //
     &command_inspect,  //
+    &command_nodes,    //
+    &command_drain,    //
+    &command_place,    //
     &command_backup,   //
     &command_restore,  //
     &command_doctor,   //

@@ -16,7 +16,7 @@ bool deploy_announce(json_t *result)
 {
     const json_t *replaced = json_object_get(result, "replaced"),
                  *version = json_object_get(result, "version");
-    if (version) {
+    if (json_is_true(json_object_get(result, "switched"))) {
         printf("%s: version %" JSON_INTEGER_FORMAT " is serving",
                json_string_value(json_object_get(result, "app")), json_integer_value(version));
         if (json_is_integer(replaced) && !json_equal(replaced, version))
@@ -71,7 +71,8 @@ static int run_rm(struct words operands)
     const char *app = operands.items[0];
     if (!name_check(&name_of_app, "app", app))
         return COMMAND_EXIT_USAGE;
-    if (!control_ask(json_pack("{ss ss sb}", "command", "rm", "app", app, "purge", wants_purge)))
+    if (!deploy_announce(control_ask(
+            json_pack("{ss ss sb}", "command", "rm", "app", app, "purge", wants_purge))))
         return EXIT_FAILURE;
     printf("%s: removed%s\n", app,
            wants_purge ? ", with its store, secrets and logs"

@@ -1,8 +1,9 @@
-/* sure logs. It reads the node's files, so it needs no node. */
+/* sure logs. It reads the node's files, so it needs no node, but for a cluster's. */
 #include "abi/bounds.h"
 #include "app/name.h"
 #include "app/text.h"
 #include "cli/command.h"
+#include "cli/log_merge.h"
 #include "cli/state.h"
 #include "host/host.h"
 #include "node/log_file.h"
@@ -16,6 +17,8 @@
 #include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define CLUSTER_LOOK_MS 250
 
 static bool follows;
 static const char *tail;
@@ -195,6 +198,20 @@ static int show(struct reader *reader)
     return EXIT_SUCCESS;
 }
 
+static int show_cluster(struct reader *reader)
+{
+    for (bool is_first = true;; is_first = false) {
+        FILE *lines = log_merge_next(reader->app);
+        size_t count = tail && is_first ? count_lines(reader, lines) : 0;
+        reader->to_skip = count ? count - sure_min(count, strtoul(tail, NULL, 10)) : 0;
+        print_lines(reader, lines);
+        fclose(lines);
+        if (!follows || fflush(stdout) ||
+            poll(&(struct pollfd){STDOUT_FILENO, 0, 0}, 1, CLUSTER_LOOK_MS))
+            return EXIT_SUCCESS;
+    }
+}
+
 static int run(struct words operands)
 {
     char *function = strdupa(operands.items[0]);
@@ -210,7 +227,7 @@ static int run(struct words operands)
     reader.folder = host_format("%s/" LOG_FOLDER, state_path());
     reader.newer = host_format("%s/%s" LOG_NEWER, reader.folder, app);
     reader.older = host_format("%s/%s" LOG_OLDER, reader.folder, app);
-    int status = show(&reader);
+    int status = log_merge_is_needed() ? show_cluster(&reader) : show(&reader);
     free(reader.folder);
     free(reader.newer);
     free(reader.older);

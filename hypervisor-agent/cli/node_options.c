@@ -34,8 +34,8 @@ static bool split_address(const char *address, char host[NI_MAXHOST], const char
            strtoul(*port, NULL, 10) <= UINT16_MAX;
 }
 
-static bool read_address(const char *option, const char *address, const char **host,
-                         const char **port)
+bool node_options_read_address(const char *option, const char *address, const char **host,
+                               const char **port)
 {
     char name[NI_MAXHOST];
     if (!split_address(address, name, port))
@@ -49,7 +49,7 @@ static bool read_address(const char *option, const char *address, const char **h
 static bool read_tls(struct node_options *node)
 {
     if (tls_address)
-        return read_address("--tls", tls_address, &node->tls_host, &node->tls_port);
+        return node_options_read_address("--tls", tls_address, &node->tls_host, &node->tls_port);
     return !node->certificates ||
            text_complain("--certificates has no use alone; add --tls HOST:PORT");
 }
@@ -59,7 +59,8 @@ int node_options_open(void)
     struct node_options *node = &node_chosen;
     /* Before any notice: glibc gives no buffer to a stream that has been used without one. */
     setvbuf(stderr, NULL, _IOLBF, 0);
-    if (!read_address("--listen", listen_address, &node->listen_host, &node->listen_port) ||
+    if (!node_options_read_address("--listen", listen_address, &node->listen_host,
+                                   &node->listen_port) ||
         !read_tls(node) || !outbound_read_ranges(&node->outbound, allow_outbound) ||
         !app_options_read_caps(&node->limits))
         return COMMAND_EXIT_USAGE;

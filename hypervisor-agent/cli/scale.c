@@ -5,6 +5,7 @@
 #include "app/text.h"
 #include "cli/command.h"
 #include "cli/control.h"
+#include "cli/deploy.h"
 
 #include <stdlib.h>
 
@@ -38,7 +39,10 @@ static int run(struct words operands)
                                 function, "reset", wants_reset);
     if (!add_bounds(request, operands.count > 1 ? operands.items[1] : NULL))
         return COMMAND_EXIT_USAGE;
-    json_t *bounds = control_ask(request);
+    /* A change, if there is one, and then a look. */
+    json_t *look = json_pack("{ss ss ss}", "command", "function", "app", app, "function", function);
+    bool is_change = operands.count > 1 || min_text || max_text || wants_reset;
+    json_t *bounds = !is_change || deploy_announce(control_ask(request)) ? control_ask(look) : NULL;
     if (!bounds)
         return EXIT_FAILURE;
     printf("%s/%s: %" JSON_INTEGER_FORMAT " to %" JSON_INTEGER_FORMAT " instances\n", app, function,

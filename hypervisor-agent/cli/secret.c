@@ -1,4 +1,4 @@
-/* sure secret. It writes the ledger itself, so that it works before there is a node. */
+/* sure secret. Without a node it writes the ledger itself. */
 #include "abi/bounds.h"
 #include "app/files.h"
 #include "app/name.h"
@@ -8,6 +8,7 @@
 #include "cli/control.h"
 #include "cli/deploy.h"
 #include "cli/state.h"
+#include "state/dossier.h"
 #include "state/ledger.h"
 
 #include <errno.h>
@@ -16,16 +17,6 @@
 #include <unistd.h>
 
 #define MAX_VALUE_KIB 64
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
-/* Without what an editor or `echo` puts around it. */
-static const char *trimmed(char *text, size_t size)
-{
-    if (size && text[size - 1] == '\n')
-        text[size - 1 - (size > 1 && text[size - 2] == '\r')] = 0;
-    return strncmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) ? text
-                                                                   : text + strlen(BYTE_ORDER_MARK);
-}
 
 static const char *read_value(void)
 {
@@ -36,7 +27,7 @@ static const char *read_value(void)
         size = (text = getpass("Value: ")) ? strlen(text) : 0;
     else
         error = files_read(STDIN_FILENO, MAX_VALUE_KIB * SURE_KIB, &text, &size);
-    const char *value = size && strlen(text) == size ? trimmed(text, size) : NULL;
+    const char *value = size && strlen(text) == size ? files_trim(text) : NULL;
     if (error == -EFBIG)
         text_complain("the value is too large; keep it to %dKiB", MAX_VALUE_KIB);
     else if (error)
@@ -51,57 +42,52 @@ static const char *read_value(void)
     return NULL;
 }
 
+static json_t *stored_dossier(const char *app)
+{
+    json_t *dossiers = state_full_path() && ledger_open(state_full_path()) ? ledger_read() : NULL;
+    json_t *dossier = json_incref(json_object_get(dossiers, app));
+    json_decref(dossiers);
+    return dossiers && !dossier ? json_object() : dossier;
+}
+
+static bool change(const char *app, const char *name, const char *escaped)
+{
+    if (control_is_there())
+        return deploy_announce(control_ask(json_pack("{ss ss ss ss*}", "command", "secret", "app",
+                                                     app, "name", name, "value", escaped)));
+    json_t *dossier = state_lock() >= 0 ? stored_dossier(app) : NULL;
+    bool ok =
+        dossier &&
+        (!json_object_get(dossier, DOSSIER_REVISION) ||
+         text_complain("%s belongs to a cluster; start this node first, or use another", app)) &&
+        dossier_set_secret(dossier, app, name, escaped) && ledger_write(app, dossier);
+    json_decref(dossier);
+    return ok;
+}
+
 static bool set(const char *app, const char *name)
 {
     const char *value = read_value();
-    if (!value || !ledger_set_secret(app, name, value))
-        return false;
-    return !control_is_there() ||
-           deploy_announce(control_ask(
-               json_pack("{ss ss ss}", "command", "secret", "app", app, "name", name))) ||
-           text_complain(
-               "the new value is stored, but %s does not run with it; set it again, or deploy",
-               app);
-}
-
-static bool is_in_use(const char *app, const char *name)
-{
-    json_t *versions = ledger_versions(app);
-    const char *newest = json_string_value(json_array_get(json_array_get(versions, 0), 1));
-    json_t *record = newest ? json_loads(newest, 0, NULL) : NULL, *function, *listed;
-    size_t i, n;
-    bool found = false;
-    json_array_foreach (json_object_get(record, RECORD_FUNCTIONS), i, function)
-        json_array_foreach (json_object_get(function, RECORD_SECRETS), n, listed)
-            found |= json_is_string(listed) && !strcmp(json_string_value(listed), name);
-    json_decref(record);
-    json_decref(versions);
-    return found;
+    char *escaped = value ? record_escape(value) : NULL;
+    bool ok = escaped && change(app, name, escaped);
+    free(escaped);
+    return ok;
 }
 
 static bool remove_one(const char *app, const char *name)
 {
-    json_t *secrets = ledger_secrets(app);
-    bool exists = json_object_get(secrets, name);
-    json_decref(secrets);
-    if (!exists)
-        return secrets &&
-               text_complain("%s has no secret %s; see 'sure secret list %s'", app, name, app);
-    if (is_in_use(app, name))
-        return text_complain("%s could not start again without %s; first deploy it without that",
-                             app, name);
-    return ledger_set_secret(app, name, NULL);
+    return change(app, name, NULL);
 }
 
 static bool list(const char *app, const char *unused)
 {
     (void)unused;
-    json_t *secrets = ledger_secrets(app), *value;
+    json_t *dossier = stored_dossier(app), *value;
     const char *name;
-    json_object_foreach (secrets, name, value)
+    json_object_foreach (json_object_get(dossier, DOSSIER_SECRETS), name, value)
         puts(name);
-    json_decref(secrets);
-    return secrets;
+    json_decref(dossier);
+    return dossier;
 }
 
 static int run(struct words operands)
@@ -121,9 +107,7 @@ static int run(struct words operands)
     else if (name && !name_is_variable(name))
         text_complain("a secret's name is not valid; " NAME_OF_SECRET_ADVICE);
     else
-        return state_full_path() && ledger_open(state_full_path()) && action(app, name)
-                   ? EXIT_SUCCESS
-                   : EXIT_FAILURE;
+        return action(app, name) ? EXIT_SUCCESS : EXIT_FAILURE;
     return COMMAND_EXIT_USAGE;
 }
 

@@ -48,7 +48,7 @@ static void on_writable(struct ev_loop *loop, ev_io *watcher, int events)
 
 void control_resume(struct client *client)
 {
-    text_divert(client->stream);
+    text_divert(client ? client->stream : NULL);
 }
 
 void control_answer(struct client *client, json_t *result)

@@ -33,6 +33,8 @@ void function_close(struct function *function)
     free(function->askers);
     if (function->service && function->service->function == function)
         function->service->function = NULL;
+    if (function->own_service)
+        function->own_service->function = NULL;
 }
 
 void function_complain(struct function *function, int error)

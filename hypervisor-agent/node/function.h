@@ -14,8 +14,11 @@ struct asker {
 
 struct function {
     struct program program;
-    struct function **targets; /* its app's, shared; NULL for one that is not deployed */
-    struct service *service;   /* NULL until it goes live */
+    struct function **targets;   /* its app's, shared; NULL for one that is not deployed */
+    struct service *service;     /* NULL until it goes live */
+    struct service *own_service; /* in a cluster, one that no other version shares */
+    bool is_open;                /* calls may reach it */
+    bool is_remote;              /* they should go to other nodes */
     struct domain *domain;
     struct log log;
     TAILQ_HEAD(instance_list, instance) instances; /* oldest first */
@@ -103,6 +106,8 @@ void linking_introduce(struct instance *instance);
  * have a link, that it will do until then. The rest get `error`, or with 0 go on waiting.
  */
 void linking_answer(struct function *function, int error, uint64_t until);
+/* Has its callers in this domain connect afresh, now that it has come here or gone away. */
+void linking_move(struct function *function);
 /* Has a caller forget its last answer, and ask again if it still wants one. */
 void linking_reset(struct member *caller, uint32_t target);
 

@@ -3,6 +3,7 @@
 
 #include "app/text.h"
 #include "channel.h"
+#include "cluster/cluster.h"
 #include "node/certificates.h"
 #include "node/child.h"
 #include "orders.h"
@@ -22,7 +23,7 @@ static uint64_t launched;
 static void relaunch(void);
 
 /* The gateway always reads on, so this waits only briefly. If it fails, a new one is told all. */
-static void send_order(const struct gateway_order *order, const int *fds, size_t fd_count)
+void gateway_send(const struct gateway_order *order, const int *fds, size_t fd_count)
 {
     if (ev_is_active(&child.process) &&
         channel_send(child.channel.fd, order, sizeof *order, fds, fd_count))
@@ -31,7 +32,7 @@ static void send_order(const struct gateway_order *order, const int *fds, size_t
 
 void gateway_order(const struct gateway_order *order)
 {
-    send_order(order, NULL, 0);
+    gateway_send(order, NULL, 0);
 }
 
 bool gateway_can_ring(const struct member *member)
@@ -50,7 +51,7 @@ static void tell(struct member *member, enum sure_control_kind kind,
     bool lends = kind == SURE_CONTROL_LINK_UP && !seat->gateway_has_doorbell;
     seat->gateway_has_doorbell |= lends;
     doorbells_lent += lends;
-    send_order(&order, &seat->doorbell, lends);
+    gateway_send(&order, &seat->doorbell, lends);
 }
 
 static bool hear(const struct gateway_report *report)
@@ -100,7 +101,7 @@ void gateway_introduce_domain(struct domain *domain)
     }
     struct gateway_order order = {
         GATEWAY_DOMAIN, domain->number, {.member = {member->id, member->seat}}};
-    send_order(&order, (int[]){domain->pool_file, domain->cells[member->seat].doorbell}, 2);
+    gateway_send(&order, (int[]){domain->pool_file, domain->cells[member->seat].doorbell}, 2);
 }
 
 static void send_route(enum gateway_order_kind kind, const char *name, const char *path,
@@ -125,9 +126,12 @@ void gateway_introduce_routes(const struct site *site)
 
 void gateway_introduce_default(void)
 {
-    const struct site *site = TAILQ_FIRST(&agent.sites);
-    while (site && (!site->live || site->live->app.host_count))
-        site = TAILQ_NEXT(site, entry);
+    const struct site *site = NULL, *each;
+    TAILQ_FOREACH (each, &agent.sites, entry)
+        if (each->live && !each->live->app.host_count &&
+            (!site || each->rank < site->rank ||
+             (each->rank == site->rank && strcmp(each->name, site->name) < 0)))
+            site = each;
     send_route(GATEWAY_DEFAULT_APP, site ? site->name : "", NULL, 0);
 }
 
@@ -136,16 +140,16 @@ static void introduce_outbound(const struct node_outbound *outbound)
     struct gateway_order order = {.kind = GATEWAY_OUTBOUND_RANGE};
     for (size_t i = 0; i < outbound->range_count; i++) {
         order.range = outbound->ranges[i];
-        send_order(&order, NULL, 0);
+        gateway_send(&order, NULL, 0);
     }
     order.kind = GATEWAY_OUTBOUND_AUTHORITIES;
     if (outbound->authorities >= 0)
-        send_order(&order, &outbound->authorities, 1);
+        gateway_send(&order, &outbound->authorities, 1);
 }
 
 static void send_certificate(int file)
 {
-    send_order(&(struct gateway_order){.kind = GATEWAY_CERTIFICATE}, &file, 1);
+    gateway_send(&(struct gateway_order){.kind = GATEWAY_CERTIFICATE}, &file, 1);
 }
 
 static bool launch(void)
@@ -164,12 +168,13 @@ static bool launch(void)
     TAILQ_FOREACH (site, &agent.sites, entry)
         gateway_introduce_routes(site);
     gateway_introduce_default();
+    cluster_introduce();
     /* Last, so that no request comes before its route. */
-    send_order(&(struct gateway_order){.kind = GATEWAY_LISTEN_PUBLIC}, &agent.public_listener, 1);
-    send_order(&(struct gateway_order){.kind = GATEWAY_LISTEN_OWNER}, &agent.owner_listener, 1);
+    gateway_send(&(struct gateway_order){.kind = GATEWAY_LISTEN_PUBLIC}, &agent.public_listener, 1);
+    gateway_send(&(struct gateway_order){.kind = GATEWAY_LISTEN_OWNER}, &agent.owner_listener, 1);
     if (agent.loader.options->tls_host) {
         certificates_follow(send_certificate);
-        send_order(&(struct gateway_order){.kind = GATEWAY_LISTEN_TLS}, &agent.tls_listener, 1);
+        gateway_send(&(struct gateway_order){.kind = GATEWAY_LISTEN_TLS}, &agent.tls_listener, 1);
     }
     return true;
 }

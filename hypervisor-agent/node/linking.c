@@ -52,7 +52,7 @@ static int link_instance(struct instance *callee, struct member *caller, uint32_
 {
     if (!instance_of(caller) && !gateway_can_ring(&callee->member))
         return -EMFILE;
-    return domain_link(caller, &callee->member, target, callee->function->service->number);
+    return domain_link(caller, &callee->member, target, 0);
 }
 
 /* Of those that the caller lacks, the one with the fewest links. */
@@ -100,13 +100,38 @@ static void add_asker(struct function *function, const struct member *caller, ui
     function->askers[function->asker_count++] = asker;
 }
 
+/* The gateway itself sends to other nodes what should go there. */
+static bool needs_gateway(const struct function *function, struct member *caller)
+{
+    return function->domain != caller->domain || function->program.spec->kind != SERVICE_INSTANCE ||
+           (function->is_remote && instance_of(caller));
+}
+
 static struct member *still_asking(struct function *function, struct asker asker)
 {
     struct member *caller = function->domain->cells[asker.seat].sitter;
     int refusal;
-    return caller && caller->id == asker.id && callee_of(caller, asker.target, &refusal) == function
-               ? caller
-               : NULL;
+    bool is_waiting =
+        caller && caller->id == asker.id && callee_of(caller, asker.target, &refusal) == function;
+    return is_waiting && !needs_gateway(function, caller) ? caller : NULL;
+}
+
+void linking_move(struct function *function)
+{
+    struct member *caller;
+    LIST_FOREACH (caller, &function->domain->members, entry) {
+        const struct instance *instance = instance_of(caller);
+        for (uint32_t target = 0;
+             instance && target < app_target_count(instance->function->program.app); target++) {
+            if (instance->function->targets[target] != function)
+                continue;
+            struct cell *link;
+            DOMAIN_EACH_LINK (link, caller, LINK_CALLER)
+                if (link->target == target)
+                    domain_drain(link);
+            linking_reset(caller, target);
+        }
+    }
 }
 
 void linking_answer(struct function *function, int error, uint64_t until)
@@ -154,9 +179,11 @@ static int link_to_gateway(const struct function *function, struct member *calle
         return -EAGAIN;
     if (domain_count_links(caller, target))
         return 0;
-    return gateway_can_ring(caller)
-               ? domain_link(caller, gateway, target, function->service->number)
-               : -EMFILE;
+    bool is_sibling = function->own_service &&
+                      instance_of(caller)->function->program.app == function->program.app;
+    const struct service *service = is_sibling ? function->own_service : function->service;
+    return gateway_can_ring(caller) ? domain_link(caller, gateway, target, service->number)
+                                    : -EMFILE;
 }
 
 /* A stream stays with its instance, whatever has been deployed or drained since it began. */
@@ -179,7 +206,7 @@ bool linking_connect(struct member *caller, const struct sure_control *question)
         return connect_follow_ups(caller, question);
     const struct instance *instance = instance_of(caller);
     uint32_t target = question->target;
-    if (instance ? !instance->function->service ||
+    if (instance ? !instance->function->is_open ||
                        target >= app_target_count(instance->function->program.app)
                  : !service_find(target))
         return false;
@@ -188,8 +215,7 @@ bool linking_connect(struct member *caller, const struct sure_control *question)
     struct function *function = callee_of(caller, target, &error);
     if (!function) {
         refuse(caller, *question, error, node_clock() + REFUSAL_TIME);
-    } else if (function->domain != caller->domain ||
-               function->program.spec->kind != SERVICE_INSTANCE) {
+    } else if (needs_gateway(function, caller)) {
         if (!instance)
             return false;
         if ((error = link_to_gateway(function, caller, target))) {

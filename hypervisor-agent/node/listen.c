@@ -54,14 +54,20 @@ int listen_in_folder(int folder, const char *name)
     return -1;
 }
 
-char *listen_url(const char *scheme, int listener)
+void listen_address(int listener, char host[NI_MAXHOST], char port[NI_MAXSERV])
 {
     struct sockaddr_storage address;
     socklen_t size = sizeof address;
-    char host[NI_MAXHOST] = "", port[NI_MAXSERV] = "";
+    host[0] = port[0] = 0;
     if (getsockname(listener, (struct sockaddr *)&address, &size) == 0)
-        getnameinfo((struct sockaddr *)&address, size, host, sizeof host, port, sizeof port,
+        getnameinfo((struct sockaddr *)&address, size, host, NI_MAXHOST, port, NI_MAXSERV,
                     NI_NUMERICHOST | NI_NUMERICSERV);
+}
+
+char *listen_url(const char *scheme, int listener)
+{
+    char host[NI_MAXHOST], port[NI_MAXSERV];
+    listen_address(listener, host, port);
     return strchr(host, ':') ? host_format("%s://[%s]:%s", scheme, host, port)
                              : host_format("%s://%s:%s", scheme, host, port);
 }

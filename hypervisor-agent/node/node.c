@@ -2,6 +2,7 @@
 #include "node/node.h"
 
 #include "app/text.h"
+#include "cluster/cluster.h"
 #include "node/agent.h"
 #include "node/backtrace.h"
 #include "node/certificates.h"
@@ -35,25 +36,33 @@ bool node_check(const struct node_options *options)
 /* One app that cannot be loaded does not keep the others down. */
 static bool restore(void)
 {
-    json_t *apps = ledger_apps();
-    for (size_t i = 0; i < json_array_size(apps); i++) {
-        const char *app = json_string_value(json_array_get(apps, i));
-        if (!deploy_stored(app, DEPLOY_AGAIN, NULL))
-            text_complain("%s was not restored; see above", app);
+    struct site *site;
+    TAILQ_FOREACH (site, &agent.sites, entry) {
+        site->is_wanted = true;
+        site_reconcile(site);
     }
-    json_decref(apps);
-    return apps;
+    return true;
+}
+
+static bool serve_for_now(const json_t *record)
+{
+    struct site *site = site_named(commands_text(record, RECORD_APP));
+    json_t *dossier = change_begin(site);
+    if (!dossier || !change_add_version(dossier, record, true)) {
+        json_decref(dossier);
+        return false;
+    }
+    site->is_wanted = true;
+    return site_adopt(site, dossier, record, NULL) && site->live;
 }
 
 static bool deploy_all(const json_t *records)
 {
-    bool ok = records || restore();
+    bool ok = site_read_all() && cluster_open() && (records || restore());
     for (size_t i = 0; ok && i < json_array_size(records); i++)
-        ok = deploy_record(json_array_get(records, i), DEPLOY_PASSING, NULL);
-    const struct site *site;
-    TAILQ_FOREACH (site, &agent.sites, entry)
-        if (ok && site->live)
-            deploy_name_missing_callees(site->live);
+        ok = serve_for_now(json_array_get(records, i));
+    if (ok)
+        change_name_missing_callees();
     return ok;
 }
 
@@ -112,6 +121,7 @@ static void shut_down(const struct node_options *options)
     unlinkat(options->state, NODE_INVOKE_SOCKET, 0);
     if (options->companion)
         kill(options->companion, SIGTERM);
+    cluster_leave();
     gateway_kill();
     backtrace_cancel_all();
     const struct site *site;
@@ -135,7 +145,7 @@ static void announce(FILE *stream, const char *scheme, int listener)
 static void on_warm_up(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)events;
-    if (deploy_is_warming() && node_clock() < ready_by)
+    if ((site_is_warming() || cluster_is_joining()) && node_clock() < ready_by)
         return;
     ev_timer_stop(loop, timer);
     if (agent.loader.options->tls_host)
@@ -153,6 +163,7 @@ int node_run(const struct node_options *options, const json_t *records)
                    open_listeners(options) && outlet_open() && gateway_start();
     if (started) {
         control_start();
+        cluster_start();
         ready_by = node_clock() + WARM_UP_PATIENCE;
         ev_timer_init(&warm_up, on_warm_up, 0, WARM_UP_LOOK_SECONDS);
         ev_timer_start(EV_DEFAULT, &warm_up);

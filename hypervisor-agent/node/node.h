@@ -28,6 +28,16 @@ struct node_outbound {
     int authorities; /* a PEM file, or -1 */
 };
 
+/* Files are paths, and may be NULL. */
+struct node_cluster {
+    const char *etcd; /* URLs, with commas between; NULL for a node on its own */
+    const char *etcd_ca, *etcd_certificate, *etcd_key, *etcd_user, *etcd_password;
+    const char *key, *name;
+    const char *host, *port; /* for peers */
+    bool encrypts;
+    uint64_t cores, memory; /* that placement may count on */
+};
+
 struct node_options {
     int state;               /* the state folder, open, and locked by the caller */
     const char *state_path;  /* in full */
@@ -37,6 +47,7 @@ struct node_options {
     const char *certificates;
     const char *vmm, *gate, *accel; /* as typed; node_check says whether they will do */
     struct node_outbound outbound;
+    struct node_cluster cluster;
     struct placement limits; /* of a domain that has none of its own */
     pid_t companion; /* a child that gets SIGUSR1 once the node is ready and SIGTERM at its end; or
                         0 */

@@ -80,7 +80,7 @@ static bool check_beside(const struct release *release, const struct release *ot
     /* An app's name is the manifest's choice, so it must not be a way into a domain. */
     const struct release *live = release->site->live;
     if (!release->placement.domain && other->placement.domain &&
-        !(live && !strcmp(domain_name(live), domain)) && !release->version)
+        !(live && !strcmp(domain_name(live), domain)) && release->is_new)
         return text_complain(
             "the domain %s holds %s; join it with --domain %s, or rename this app with --app",
             domain, rival, domain);
@@ -126,7 +126,12 @@ bool placement_check(const struct release *release)
     add_minimum(&least, &release->app);
     const struct site *site;
     TAILQ_FOREACH (site, &agent.sites, entry) {
-        if (site == release->site || !site->live)
+        if (site == release->site)
+            continue;
+        /* One that is on trial may be going live on other nodes. */
+        if (site->coming && !check_beside(release, site->coming))
+            return false;
+        if (!site->live)
             continue;
         if (!check_beside(release, site->live))
             return false;

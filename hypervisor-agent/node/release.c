@@ -4,7 +4,9 @@
 #include "app/files.h"
 #include "app/manifest.h"
 #include "app/text.h"
+#include "cluster/cluster.h"
 #include "host/host.h"
+#include "state/dossier.h"
 #include "state/ledger.h"
 #include "state/objects.h"
 
@@ -14,7 +16,8 @@
 #define REAP_SECONDS 0.01
 #define SLOW_REAP_SECONDS 0.5
 #define RETIRED_IDLE (20 * SURE_MS)
-/* For a request that was routed to a function that its successor lacks, and is still arriving. */
+/* For a request that is still arriving for a function that has no successor, and for other nodes.
+ */
 #define LINGER (120 * SURE_SECOND)
 
 char *release_store_path(const char *app)
@@ -33,7 +36,7 @@ static bool prepare_store(struct release *release)
         /* SQLite's limit on a path is below that of the gateway's order. */
         .address = release_store_path(release->app.name),
     };
-    if (service_has_store(release->site))
+    if (!release->has_store_here || service_has_store(release->site))
         return true;
     char *folder = host_format("%s/" LEDGER_STORE_FOLDER, agent.loader.options->state_path);
     int error = files_make_folder(folder, 0700);
@@ -51,12 +54,13 @@ static bool add_secrets(const struct app *app, struct app_function *spec, const 
     free(spec->env);
     spec->env = env;
     for (size_t i = 0; i < spec->secret_count; i++) {
-        const char *name = spec->secrets[i],
-                   *value = json_string_value(json_object_get(secrets, name));
+        const char *name = spec->secrets[i];
+        char *value = record_unescape(json_string_value(json_object_get(secrets, name)));
         if (!value)
             return text_complain("%s/%s needs the secret %s; give it with 'sure secret set %s %s'",
                                  app->name, spec->name, name, app->name, name);
         env[spec->env_count++] = host_format("%s=%s", name, value);
+        free(value);
     }
     size_t size = 0;
     for (size_t i = 0; i < spec->env_count; i++)
@@ -66,13 +70,11 @@ static bool add_secrets(const struct app *app, struct app_function *spec, const 
                          app->name, spec->name, SURE_MAX_ENV / SURE_KIB);
 }
 
-static bool add_all_secrets(struct app *app)
+static bool add_all_secrets(struct app *app, const json_t *dossier)
 {
-    json_t *secrets = ledger_secrets(app->name);
-    bool ok = secrets;
+    bool ok = true;
     for (size_t i = 0; ok && i < app->function_count; i++)
-        ok = add_secrets(app, &app->functions[i], secrets);
-    json_decref(secrets);
+        ok = add_secrets(app, &app->functions[i], json_object_get(dossier, DOSSIER_SECRETS));
     return ok;
 }
 
@@ -103,8 +105,8 @@ static bool load_image(struct function *function, struct app_function *spec, con
     if (!given && !objects_check(state, spec->image))
         return false;
     replace(&spec->image, objects_path(state, spec->image));
-    replace(&spec->sanitized, record_decode_path(spec->sanitized));
-    char *origin = record_decode_path(given);
+    replace(&spec->sanitized, record_unescape(spec->sanitized));
+    char *origin = record_unescape(given);
     bool ok = loader_load(&agent.loader, function, origin ? origin : spec->image);
     free(origin);
     return ok;
@@ -140,7 +142,6 @@ static void destroy(struct release *release)
     ev_timer_stop(EV_DEFAULT, &release->reaper);
     LIST_REMOVE(release, entry);
     manifest_free(&release->app);
-    json_decref(release->record);
     free(release->placement.domain);
     free(release->store.address);
     free(release->functions);
@@ -164,25 +165,32 @@ static void on_reap(struct ev_loop *loop, ev_timer *timer, int events)
     if (is_done) {
         struct site *site = release->site;
         destroy(release);
-        deploy_tidy(site);
+        site_collect_soon();
+        site_reconcile(site);
         return;
     }
     timer->repeat = timer->repeat < SLOW_REAP_SECONDS ? timer->repeat * 1.25 : timer->repeat;
     ev_timer_again(loop, timer);
 }
 
-struct release *release_load(struct site *site, json_t *record, const json_t *origins,
-                             int64_t version)
+struct release *release_load(struct site *site, const json_t *dossier, const json_t *origins)
 {
+    const json_t *record = dossier_record(dossier);
     struct release *release = host_calloc(1, sizeof *release);
-    *release =
-        (struct release){.record = record, .version = version, .site = site, .kill_at = SURE_NEVER};
+    *release = (struct release){
+        .version = dossier_version(dossier),
+        .edition = dossier_edition(dossier),
+        .is_new = origins,
+        .has_store_here = cluster_is_home(dossier),
+        .site = site,
+        .kill_at = SURE_NEVER,
+    };
     ev_init(&release->reaper, on_reap);
     release->reaper.data = release;
     LIST_INSERT_HEAD(&site->releases, release, entry);
     bool ok = record_to_app(record, &release->app, &release->placement) ||
               text_complain("the record of %s is damaged; deploy it again", site->name);
-    if (ok && placement_check(release) && add_all_secrets(&release->app) &&
+    if (ok && placement_check(release) && add_all_secrets(&release->app, dossier) &&
         (release->domain = placement_domain(release)) && load_functions(release, origins))
         return release;
     destroy(release);
@@ -197,20 +205,22 @@ struct function *release_find(const struct release *release, const char *functio
     return NULL;
 }
 
-bool release_apply_bounds(struct release *release)
+bool release_is_retired(const struct release *release)
 {
-    json_t *stored = ledger_bounds(release->app.name);
-    EACH_FUNCTION (function, release) {
-        struct app_scale bounds = function->program.spec->scale;
-        const json_t *pair = json_object_get(stored, function->program.spec->name);
-        if (pair) {
-            bounds.max = sure_min(json_integer_value(json_array_get(pair, 1)), SURE_MAX_INSTANCES);
-            bounds.min = sure_min(json_integer_value(json_array_get(pair, 0)), bounds.max);
-        }
-        scaler_set_bounds(function, bounds);
+    return ev_is_active(&release->reaper);
+}
+
+struct app_scale release_bounds(const struct function *function)
+{
+    const struct release *release = function->owner;
+    const struct app_function *spec = function->program.spec;
+    const json_t *pair = dossier_entry(release->site->dossier, DOSSIER_BOUNDS, spec->name);
+    struct app_scale bounds = spec->scale;
+    if (pair) {
+        bounds.max = sure_min(json_integer_value(json_array_get(pair, 1)), SURE_MAX_INSTANCES);
+        bounds.min = sure_min(json_integer_value(json_array_get(pair, 0)), bounds.max);
     }
-    json_decref(stored);
-    return stored;
+    return bounds;
 }
 
 static void start_reaping(struct release *release)
@@ -226,8 +236,9 @@ void release_retire(struct release *release)
         trial_cancel(function);
         scaler_set_bounds(
             function, (struct app_scale){.max = function->scaler.bounds.max, .idle = RETIRED_IDLE});
-        if (function->service && function->service->function == function &&
-            function->program.spec->kind == SERVICE_INSTANCE)
+        bool has_own_route = function->service && function->service->function == function;
+        if (function->program.spec->kind == SERVICE_INSTANCE &&
+            (has_own_route || function->own_service))
             release->linger_until = node_clock() + LINGER;
     }
     start_reaping(release);
@@ -235,9 +246,10 @@ void release_retire(struct release *release)
 
 void release_remove(struct release *release, uint64_t grace)
 {
-    EACH_FUNCTION (function, release)
+    EACH_FUNCTION (function, release) {
         if (function->service && function->service->function == function)
             function->service->function = NULL;
+    }
     release_retire(release);
     release->linger_until = 0;
     release->kill_at = node_clock() + grace;

@@ -10,7 +10,8 @@ static json_t *describe(const struct function *function, const char *state, json
 {
     const struct program *program = &function->program;
     const struct release *release = function->owner;
-    return json_pack("{ss ss sI so ss ss ss ss}",                //
+    return json_pack("{ss* ss ss sI so ss ss ss ss}",            //
+                     "node", agent.loader.options->cluster.name, //
                      "app", program->app->name,                  //
                      "function", program->spec->name,            //
                      "version", (json_int_t)release->version,    //

@@ -23,7 +23,7 @@ static void look_at(struct function *function, uint64_t time)
     ev_timer *timer = &function->scaler.timer;
     ev_timer_stop(EV_DEFAULT, timer);
     ev_timer_set(timer, seconds_until(time, node_clock()), 0);
-    if (time != SURE_NEVER && function->service)
+    if (time != SURE_NEVER && function->is_open)
         ev_timer_start(EV_DEFAULT, timer);
 }
 

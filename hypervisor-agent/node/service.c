@@ -9,6 +9,7 @@
 struct service_key {
     struct service service;
     struct gateway_order order;
+    bool is_own; /* of one version at a time */
     LIST_ENTRY(service_key) entry;
 };
 
@@ -43,23 +44,35 @@ static bool can_share(const struct gateway_order *one, const struct gateway_orde
            !strcmp(a->function, b->function) && !strcmp(a->address, b->address);
 }
 
-void service_bind(struct site *site, struct function *function)
+static struct service *bind_key(struct site *site, struct function *function, bool is_own)
 {
     struct gateway_order order = order_for(function);
     struct service_key *key = LIST_FIRST(&site->services);
-    while (key && !can_share(&key->order, &order))
+    while (key && !(can_share(&key->order, &order) && key->is_own == is_own &&
+                    !(is_own && key->service.function)))
         key = LIST_NEXT(key, entry);
     if (!key) {
         keys = host_grow(keys, key_count, sizeof(struct service_key *));
         key = keys[key_count] = host_calloc(1, sizeof *key);
         key->service.number = key_count++;
+        key->is_own = is_own;
         LIST_INSERT_HEAD(&site->services, key, entry);
     }
     key->order = order;
     key->order.service.number = key->service.number;
     key->service.function = function;
-    function->service = &key->service;
     gateway_order(&key->order);
+    return &key->service;
+}
+
+void service_bind(struct site *site, struct function *function)
+{
+    function->service = bind_key(site, function, false);
+}
+
+void service_bind_own(struct site *site, struct function *function)
+{
+    function->own_service = bind_key(site, function, true);
 }
 
 static struct service_key *store_of(const struct site *site)

@@ -4,15 +4,9 @@
  */
 #include "node/agent.h"
 
-#include <string.h>
+#include "cluster/cluster.h"
 
-struct site *site_find(const char *name)
-{
-    struct site *site = TAILQ_FIRST(&agent.sites);
-    while (site && strcmp(site->name, name) != 0)
-        site = TAILQ_NEXT(site, entry);
-    return site;
-}
+#include <string.h>
 
 static bool is_of_app(const char *full_name, const char *app)
 {
@@ -80,14 +74,13 @@ static void redirect_other_apps(const struct site *site)
 
 static void redirect_gateway(struct function *function)
 {
-    struct member *gateway = &function->domain->gateway;
-    if (!function->service || function->service->function == function || !gateway->domain)
-        return;
+    const struct member *gateway = &function->domain->gateway;
     struct instance *instance;
     struct cell *link;
     TAILQ_FOREACH (instance, &function->instances, sibling)
         DOMAIN_EACH_LINK (link, &instance->member, LINK_CALLEE)
-            if (link->ends[LINK_CALLER] == gateway)
+            if (link->ends[LINK_CALLER] == gateway &&
+                service_find(link->target)->function != function)
                 domain_drain(link);
 }
 
@@ -100,21 +93,49 @@ static void reset_gateway(const struct release *release)
             linking_reset(gateway, function->service->number);
 }
 
+void switch_place(struct function *function)
+{
+    const struct release *release = function->owner;
+    struct app_scale bounds = release_bounds(function);
+    bool was_remote = function->is_remote;
+    if (cluster_is_on())
+        function->is_remote = cluster_place(function, &bounds);
+    if (function->is_remote != was_remote)
+        linking_move(function);
+    if (release != release->site->live)
+        bounds.min = 0;
+    if (!release_is_retired(release))
+        scaler_set_bounds(function, bounds);
+}
+
+static void open_release(struct release *release)
+{
+    find_outsiders(release);
+    EACH_FUNCTION (function, release) {
+        bool has_instances = function->program.spec->kind == SERVICE_INSTANCE;
+        if (!has_instances || release == release->site->live)
+            service_bind(release->site, function);
+        if (has_instances && cluster_is_on() && !function->own_service)
+            service_bind_own(release->site, function);
+        function->is_open = true;
+        switch_place(function);
+    }
+}
+
+void switch_open_early(struct release *release)
+{
+    if (cluster_is_on())
+        open_release(release);
+}
+
 void switch_site(struct site *site, struct release *release)
 {
     struct release *old = site->live, *each;
-    if (release) {
-        find_outsiders(release);
-        release->domain->cap = placement_cap(&release->placement);
-        EACH_FUNCTION (function, release)
-            service_bind(site, function);
-        release_apply_bounds(release);
-    }
-    if (release && !old) {
-        TAILQ_REMOVE(&agent.sites, site, entry);
-        TAILQ_INSERT_TAIL(&agent.sites, site, entry);
-    }
     site->live = release;
+    if (release) {
+        release->domain->cap = placement_cap(&release->placement);
+        open_release(release);
+    }
     gateway_introduce_routes(site);
     gateway_introduce_default();
 

@@ -3,6 +3,7 @@
 #include "app/files.h"
 #include "app/text.h"
 #include "host/host.h"
+#include "state/dossier.h"
 #include "state/ledger.h"
 #include "state/objects.h"
 
@@ -71,11 +72,16 @@ static bool copy_stores(const char *from, const char *to)
 
 static bool copy_images(const char *from, const char *to)
 {
-    json_t *hashes = ledger_open(to) ? ledger_images() : NULL;
+    json_t *dossiers = ledger_open(to) ? ledger_read() : NULL, *hashes = json_object(), *value;
     ledger_close();
-    bool ok = hashes;
-    for (size_t i = 0; ok && i < json_array_size(hashes); i++) {
-        const char *hash = json_string_value(json_array_get(hashes, i));
+    const char *app, *hash;
+    json_object_foreach (dossiers, app, value)
+        dossier_add_images(value, hashes);
+    bool ok = dossiers;
+    json_decref(dossiers);
+    json_object_foreach (hashes, hash, value) {
+        if (!ok)
+            break;
         char *path = objects_path(from, hash);
         char *copied = objects_check(from, hash) ? objects_add(to, path, true) : NULL;
         ok = copied;

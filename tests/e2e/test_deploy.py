@@ -226,7 +226,7 @@ def test_a_changed_secret_is_a_deploy_of_its_own(node, tmp_path):
     with load(node, "/who"):
         succeed(node, "secret", "set", "fleet", "token", stdin=b"\xffsecond")
         assert node.request("/token").body == b"\xffsecond"
-        assert "does not run with it" in fail(
+        assert "did not initialise" in fail(
             node, "secret", "set", "fleet", "token", stdin=b"broken"
         )
         assert node.request("/token").body == b"\xffsecond"

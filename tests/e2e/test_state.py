@@ -130,7 +130,7 @@ def test_a_damaged_image_keeps_only_its_own_app_down(tmp_path):
     damaged = max((tmp_path / "state/objects").iterdir(), key=lambda path: path.stat().st_size)
     damaged.write_bytes(damaged.read_bytes()[:-1] + b"!")
     with Node(state=tmp_path / "state") as node:
-        assert "it is damaged" in node.log and "other was not restored" in node.log
+        assert "it is damaged" in node.log and "other is not being served" in node.log
         assert version(node) == "1"
         succeed(node, "deploy", other)
         assert version(node, "other") == "o"
@@ -157,6 +157,6 @@ def test_the_first_format_still_opens(tmp_path):
     fixture = Path(__file__).parent / "fixtures/state-v1.db.gz"
     (tmp_path / "state.db").write_bytes(gzip.decompress(fixture.read_bytes()))
     with Node(state=tmp_path) as node:
-        assert "not restored" not in node.log
+        assert "not being served" not in node.log
         assert succeed(node, "secret", "list", "old") == "token\n"
         assert "version 1 is serving" in succeed(node, "rollback", "old")

@@ -245,6 +245,7 @@ static void deploy(void)
         functions[who] = (struct function){
             .program = {&apps[outside], &specs[who], &backend},
             .targets = outside ? targets + OUTSIDER : targets,
+            .is_open = true,
             .service = &services[who],
             .domain = &domains[outside],
         };

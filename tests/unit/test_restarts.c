@@ -61,6 +61,7 @@ static void a_domain_gets_a_burst_of_restarts_and_then_100_a_second(void **state
     assert_int_equal(domain_join(&domain, &domain.gateway), 0);
     function = (struct function){.program = {.app = &app, .spec = &spec, .backend = &backend},
                                  .targets = targets,
+                                 .is_open = true,
                                  .service = &service,
                                  .domain = &domain};
     function_open(&function);
