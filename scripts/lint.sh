@@ -16,7 +16,7 @@ files() {
 part_of() {
     case $1 in
     hypervisor-agent/* | zstack/*) echo host ;;
-    tests/unit/* | tests/fuzz/* | scripts/bench/boutique/*) echo unit ;;
+    tests/unit/* | tests/fuzz/* | scripts/bench/boutique/* | scripts/bench/placement/*) echo unit ;;
     lib-sure/core/* | lib-sure/runtime/* | lib-sure/platform/*) echo runtime ;;
     *) echo function ;;
     esac

@@ -69,6 +69,8 @@ need_deb() {
 need_bench() {
     need openssl /usr/bin/openssl
     need nginx-light /usr/sbin/nginx
+    need etcd-server /usr/bin/etcd
+    need etcd-client /usr/bin/etcdctl
     need wrk /usr/bin/wrk
     need gnuplot-nox /usr/bin/gnuplot
     need python3-yaml /usr/lib/python3/dist-packages/yaml
@@ -80,6 +82,7 @@ need_test() {
     need shellcheck /usr/bin/shellcheck
     need mypy /usr/bin/mypy
     need python3-pytest /usr/lib/python3/dist-packages/pytest
+    need python3-pytest-xdist /usr/lib/python3/dist-packages/xdist
     need_qemu
     need_libvirt
     need kmod /sbin/depmod
@@ -116,10 +119,10 @@ install_packages() {
     as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@"
 }
 
-# Debian starts nginx on port 80, now and at every boot. The benchmarks start their own.
-disable_nginx_service() {
-    as_root invoke-rc.d nginx stop
-    as_root update-rc.d nginx disable
+# Debian starts these now and at every boot. The tests and benchmarks start their own.
+disable_service() {
+    as_root invoke-rc.d "$1" stop
+    as_root update-rc.d "$1" disable
 }
 
 install_ruff() {
@@ -137,7 +140,8 @@ done
 # Standard output belongs to the caller, which may be printing JSON.
 exec >&2
 if ((${#missing[@]})); then install_packages "${!missing[@]}"; fi
-if [[ -v missing[nginx-light] ]]; then disable_nginx_service; fi
+if [[ -v missing[nginx-light] ]]; then disable_service nginx; fi
+if [[ -v missing[etcd-server] ]]; then disable_service etcd; fi
 if $wants_ruff && ! exists "$VENV/lib/*/site-packages/ruff-$RUFF_VERSION.dist-info"; then
     install_ruff
 fi

@@ -39,10 +39,13 @@ model: $(patsubst tests/model/%.pml,model-%,$(wildcard tests/model/*.pml))
 model-%: tests/model/%.pml
 	@tests/model/check.sh $< $(O)/model/$*
 
+# Many tests wait rather than compute.
+TEST_PROCESSES ?= $(shell expr $$(nproc) + 1)
+
 # The second build never copies a body.
 e2e: programs
 	@$(MAKE) O=$(O)/no-copy KCONFIG_CONFIG=tests/no-copy.config programs
-	SURE_BUILD=$(O) $(PYTHON) -m pytest
+	SURE_BUILD=$(O) $(PYTHON) -m pytest -n $(TEST_PROCESSES) --dist loadfile
 
 # The end-to-end tests on ordinary KVM with protection keys, which this machine may not have.
 .PHONY: lane

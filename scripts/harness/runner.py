@@ -34,7 +34,11 @@ def run(
         session.options = options
         try:
             rows = declare(session)
-            _measure(rows, min(most_rounds, QUICK_ROUNDS if options.quick else ROUNDS), deadline)
+            _measure(
+                rows,
+                min(most_rounds, options.rounds or (QUICK_ROUNDS if options.quick else ROUNDS)),
+                deadline,
+            )
             session.after_rounds()
         except (BenchError, RuntimeError, OSError) as error:
             logs = "".join(node.log[-500:] for node in session.nodes)
@@ -42,9 +46,8 @@ def run(
         if options.json:
             print(report.as_json(rows))
         else:
-            print(
-                report.as_table(rows, describe(next(node for node in session.nodes if node.ps())))
-            )
+            busy = next((node for node in session.nodes if node.ps()), None)
+            print(report.as_table(rows, describe(busy) if busy else "none"))
 
 
 def path(text: str) -> Path:
@@ -57,6 +60,7 @@ def _parse_options(
 ) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog=script, description=description)
     parser.add_argument("--quick", action="store_true", help="fewer and shorter rounds")
+    parser.add_argument("--rounds", type=int, metavar="N", help="measure everything N times")
     parser.add_argument("--json", action="store_true", help="print the rows as JSON")
     parser.add_argument(
         "--vmm", default="auto", help="back ends as for `sure up`, joined by commas; or all"

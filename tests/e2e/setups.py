@@ -1,6 +1,7 @@
 """The ways to run a node. The same suite, with the same images, runs on each of them."""
 
 import atexit
+import fcntl
 import functools
 import json
 import os
@@ -27,9 +28,16 @@ def self_contained(app):
 @functools.cache
 def prebuilt(app, slowness=1):
     """A copy of an app whose functions are `binary:` images, built only when out of date."""
-    copy = BUILD / ("apps" if slowness == 1 else f"apps-x{slowness}") / app.name
     if app.is_relative_to(BUILD):
         return app
+    # Several processes run the tests.
+    with (app / "sure.yaml").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        return build_if_stale(app, slowness)
+
+
+def build_if_stale(app, slowness):
+    copy = BUILD / ("apps" if slowness == 1 else f"apps-x{slowness}") / app.name
     manifest = copy / "sure.yaml"
     inputs = [*app.rglob("*"), BUILD / "libsure.a"]
     if not manifest.exists() or manifest.stat().st_mtime < max(f.stat().st_mtime for f in inputs):
@@ -48,7 +56,7 @@ def prebuilt(app, slowness=1):
 
 def variant(app, name, functions, folder=None):
     """Another app, made of the images of `app`."""
-    copy = BUILD / "apps" / (folder or name)
+    copy = BUILD / "variants" / os.environ.get("PYTEST_XDIST_WORKER", "") / (folder or name)
     shutil.copytree(prebuilt(app), copy, dirs_exist_ok=True)
     (copy / "sure.yaml").write_text(json.dumps({"app": name, "functions": functions}))
     return copy

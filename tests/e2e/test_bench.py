@@ -11,7 +11,7 @@ SCRIPTS = sorted((ROOT / "scripts").glob("bench-*.sh"))
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
 def test_quick_run_gives_well_formed_rows(script):
-    output = subprocess.check_output([script, "--quick", "--json"], timeout=300)
+    output = subprocess.check_output([script, "--quick", "--rounds", "1", "--json"], timeout=300)
 
     rows = json.loads(output)
     assert rows
