@@ -27,7 +27,7 @@ uint64_t *tables_entry(struct tables *tables, uint64_t root, uint64_t address,
                        enum table_level level)
 {
     uint64_t table = root;
-    for (unsigned above = LEVEL_SLOT; above > level; above -= LEVEL_2M - LEVEL_4K) {
+    for (unsigned above = LEVEL_SLOT; above > level; above -= LEVEL_STEP) {
         if (!*slot(tables, table, address, above)) {
             uint64_t added = tables_add(tables);
             *slot(tables, table, address, above) = added | PTE_TABLE;

@@ -13,6 +13,7 @@ struct tables {
 
 /* An entry's level, as the number of address bits below it. */
 enum table_level { LEVEL_4K = 12, LEVEL_2M = 21, LEVEL_1G = 30, LEVEL_SLOT = 39 };
+#define LEVEL_STEP (LEVEL_2M - LEVEL_4K)
 
 /* Returns the physical address of a new, empty table. */
 uint64_t tables_add(struct tables *tables);

@@ -29,3 +29,12 @@ void jail_drop_privileges(void);
 
 /* kvm.c: the whole jail of the built-in monitor. */
 void jail_enter_kvm(void);
+/*
+ * The same in two steps, for one that is jailed before it knows its function. In between, jail_call
+ * may also map memory and make any ioctl. The filter knows those by the address of one instruction,
+ * the door. Once that is unmapped, nothing can be mapped in its place.
+ */
+void jail_enter_kvm_with_door(void);
+void jail_shut_door(void);
+/* As syscall(). */
+long jail_call(long number, const long argument[6]);

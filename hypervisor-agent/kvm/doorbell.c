@@ -6,7 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-void doorbell_listen(struct machine *machine, int own)
+void doorbell_prepare(struct machine *machine)
 {
     struct {
         struct kvm_irq_routing header;
@@ -17,6 +17,10 @@ void doorbell_listen(struct machine *machine, int own)
          .u.msi = {.address_lo = GUEST_APIC_PHYSICAL, .data = GUEST_WAKE_VECTOR}},
     };
     KVM(machine->vm, KVM_SET_GSI_ROUTING, &routing);
+}
+
+void doorbell_listen(struct machine *machine, int own)
+{
     KVM(machine->vm, KVM_IRQFD, &(struct kvm_irqfd){.fd = own});
 }
 

@@ -6,21 +6,25 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 int kvm_request(int fd, unsigned long request, const char *name, unsigned long argument)
 {
-    int result = (int)TEMP_FAILURE_RETRY(ioctl(fd, request, argument));
+    int result =
+        (int)TEMP_FAILURE_RETRY(jail_call(SYS_ioctl, (long[6]){fd, (long)request, (long)argument}));
     if (result < 0)
         err(1, "%s", name);
     return result;
 }
 
-void *map_or_exit(void *address, size_t size, int flags, int file, const char *what)
+void *map_or_exit(void *address, size_t size, int protection, int flags, int file, uint64_t offset,
+                  const char *what)
 {
-    void *memory = mmap(address, size, PROT_READ | PROT_WRITE, flags | MAP_NORESERVE, file, 0);
+    void *memory =
+        (void *)jail_call(SYS_mmap, (long[6]){(long)address, (long)size, protection,
+                                              flags | MAP_NORESERVE, file, (long)offset});
     if (memory == MAP_FAILED)
         err(1, "cannot map %s", what);
     return memory;
@@ -50,30 +54,59 @@ static struct machine create_machine(void)
     return machine;
 }
 
+static void receive(struct launch *launch, int *fds)
+{
+    int error = channel_receive(CHANNEL_CHILD_FD, launch, sizeof *launch, fds, LAUNCH_FD_COUNT);
+    if (error == -EPIPE)
+        _exit(0); /* the node has ended without needing it */
+    if (error)
+        errx(1, "this program is part of a node; start one with `sure up`");
+}
+
+/* All that is the same for every function. */
+static void prepare(struct machine *machine, const struct template_shape *shape, int template)
+{
+    memory_prepare(machine, shape, template);
+    processor_prepare(machine);
+    doorbell_prepare(machine);
+    close(machine->kvm);
+}
+
+static void load(struct machine *machine, const struct launch *launch, const int *fds)
+{
+    /* Memory first: just after a doorbell is added, KVM takes milliseconds to add a slot. */
+    memory_fill(machine, launch, fds);
+    close(fds[LAUNCH_TEMPLATE]);
+    close(fds[LAUNCH_POOL]);
+    close(fds[LAUNCH_SNAPSHOT]);
+    processor_start(machine, launch);
+    doorbell_listen(machine, fds[LAUNCH_OWN_DOORBELL]);
+    doorbell_add(machine, SURE_AGENT_SEAT, fds[LAUNCH_AGENT_DOORBELL]);
+    if (launch->caller_seat != SURE_AGENT_SEAT)
+        doorbell_add(machine, launch->caller_seat, fds[LAUNCH_CALLER_DOORBELL]);
+}
+
 int main(int argc, char **argv)
 {
-    struct launch launch;
-    int fds[LAUNCH_FD_COUNT];
-    bool probing = argc == 2 && !strcmp(argv[1], LAUNCH_PROBE);
-    if (!probing && channel_receive(CHANNEL_CHILD_FD, &launch, sizeof launch, fds, LAUNCH_FD_COUNT))
-        errx(1, "this program is part of a node; start one with `sure up`");
-
     struct machine machine = create_machine();
-    if (probing) {
+    if (argc == 2 && !strcmp(argv[1], LAUNCH_PROBE)) {
         int abilities = processor_probe(&machine);
         jail_enter_kvm();
         return abilities;
     }
 
-    /* Memory first: just after a doorbell is added, KVM takes milliseconds to add a slot. */
-    memory_start(&machine, &launch.shape, fds[LAUNCH_TEMPLATE], fds[LAUNCH_POOL]);
-    processor_start(&machine, &launch);
-    doorbell_listen(&machine, fds[LAUNCH_OWN_DOORBELL]);
-    doorbell_add(&machine, SURE_AGENT_SEAT, fds[LAUNCH_AGENT_DOORBELL]);
-    if (launch.caller_seat != SURE_AGENT_SEAT)
-        doorbell_add(&machine, launch.caller_seat, fds[LAUNCH_CALLER_DOORBELL]);
-    close(machine.kvm);
-    jail_enter_kvm();
+    struct launch launch;
+    int fds[LAUNCH_FD_COUNT];
+    receive(&launch, fds);
+    prepare(&machine, &launch.shape, fds[LAUNCH_TEMPLATE]);
+    jail_enter_kvm_with_door();
+    if (launch.kind == LAUNCH_BLANK) {
+        close(fds[LAUNCH_TEMPLATE]);
+        processor_rehearse(&machine, &launch.shape);
+        receive(&launch, fds);
+    }
+    load(&machine, &launch, fds);
+    jail_shut_door();
 
     for (;;) {
         KVM(machine.vcpu, KVM_RUN, 0);

@@ -1,8 +1,12 @@
 /* Makes the vCPU, already in long mode: some hypervisors are too slow at ring 0 to boot through it.
  */
+#include "abi/rehearsal.h"
 #include "kvm/monitor.h"
 
 #include <asm/processor-flags.h>
+#include <err.h>
+#include <errno.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 
 #define MAX_CPUID_ENTRIES 256
@@ -75,11 +79,37 @@ int processor_probe(struct machine *machine)
     return PROBE_WORKS | (cpuid_leaf(CPUID_FEATURES).ecx & CPUID_PKU ? PROBE_HAS_KEYS : 0);
 }
 
-void processor_start(struct machine *machine, const struct launch *launch)
+void processor_prepare(struct machine *machine)
 {
     create_processor(machine);
-    machine->run = map_or_exit(NULL, sizeof *machine->run, MAP_SHARED, machine->vcpu, "the vCPU");
+    machine->run = map_or_exit(NULL, sizeof *machine->run, PROT_READ | PROT_WRITE, MAP_SHARED,
+                               machine->vcpu, 0, "the vCPU");
+}
 
+/* Besides the guest's pages, this gets KVM to start its thread and fill its caches. */
+void processor_rehearse(struct machine *machine, const struct template_shape *shape)
+{
+    struct kvm_sregs state = long_mode(machine, shape->base_view, false);
+    state.cs.selector = GUEST_USER_CS;
+    state.ss.selector = GUEST_USER_SS;
+    state.cs.dpl = state.ss.dpl = 3;
+    KVM(machine->vcpu, KVM_SET_SREGS, &state);
+    struct kvm_regs registers = {
+        .rip = shape->runtime_entry, .rflags = X86_EFLAGS_FIXED, .rdi = GUEST_REHEARSAL_SEAT};
+    KVM(machine->vcpu, KVM_SET_REGS, &registers);
+    KVM(machine->vcpu, KVM_RUN, 0);
+    if (machine->run->exit_reason != KVM_EXIT_MMIO)
+        errx(1, "the rehearsal stopped with KVM exit reason %u", machine->run->exit_reason);
+
+    /* KVM finishes that write on the next run, which must come before the registers change. */
+    machine->run->immediate_exit = true;
+    if (ioctl(machine->vcpu, KVM_RUN, 0) == 0 || errno != EINTR)
+        err(1, "cannot end the rehearsal");
+    machine->run->immediate_exit = false;
+}
+
+void processor_start(struct machine *machine, const struct launch *launch)
+{
     bool use_keys = launch->shape.use_keys;
     struct kvm_sregs state = long_mode(machine, launch->shape.first_view, use_keys);
     KVM(machine->vcpu, KVM_SET_SREGS, &state);

@@ -1,6 +1,7 @@
 #include "node/backend.h"
 
 #include "app/text.h"
+#include "node/blank.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -55,8 +56,14 @@ const struct backend *backend_choose(const struct node_options *options, bool *h
     return usable ? backend : NULL;
 }
 
+void backend_close(void)
+{
+    blank_close();
+}
+
 void program_free(struct program *program)
 {
+    snapshot_free(&program->snapshot);
     if (program->template.shape.file_size && program->template.file > 0)
         close(program->template.file);
     for (size_t i = 0; program->unikraft.memory_mib && i < UNIKRAFT_FILE_COUNT; i++)

@@ -1,7 +1,7 @@
 /* What runs an instance. Everything else about it is the same on every back end. */
 #pragma once
 
-#include "image/template.h"
+#include "image/snapshot.h"
 #include "node/domain.h"
 #include "node/node.h"
 #include "node/unikraft.h"
@@ -16,6 +16,7 @@ struct program {
     enum guest_gate gate;
     struct template template; /* if the back end has VMs, and the function no kernel of its own */
     struct unikraft unikraft; /* if it has one */
+    struct snapshot snapshot; /* once a seed has been frozen */
 };
 
 struct vm_plan {
@@ -62,6 +63,9 @@ extern const struct backend backend_unikraft;
 
 /* Opens the back end that the options ask for. If that fails, says why and returns NULL. */
 const struct backend *backend_choose(const struct node_options *options, bool *has_keys);
+
+/* As the node ends: kills the processes that belong to no instance. */
+void backend_close(void);
 
 /* Once it has no VM. It may have been loaded only in part. */
 void program_free(struct program *program);

@@ -7,16 +7,20 @@
 #include "host/host.h"
 #include "jail/jail.h"
 #include "kvm/launch.h"
-#include "node/child.h"
+#include "node/blank.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 struct monitor {
     struct vm vm;
     struct child child;
     struct vm_plan plan;
+    struct snapshot seed; /* the memory that a seed is writing */
+    bool is_frozen;
+    ev_prepare launching;
 };
 
 static struct kvm_abilities probe(void)
@@ -26,7 +30,7 @@ static struct kvm_abilities probe(void)
             .fault = errno == ENOENT
                          ? "there is no /dev/kvm; turn on virtualisation to get it"
                          : "you may not use /dev/kvm; join the group kvm and log in again"};
-    int result = child_run_own("sure-kvm", LAUNCH_PROBE);
+    int result = child_run_own(LAUNCH_PROGRAM, LAUNCH_PROBE);
     if (result == JAIL_REFUSED)
         return (struct kvm_abilities){.fault = "the built-in monitor cannot be jailed; see above"};
     if (result < 0 || !(result & PROBE_WORKS))
@@ -49,7 +53,7 @@ static bool open_backend(const struct node_options *options, bool *has_keys)
     (void)options;
     const struct kvm_abilities *kvm = kvm_abilities();
     *has_keys = kvm->has_keys;
-    return !kvm->fault || text_complain("%s; or use --vmm qemu", kvm->fault);
+    return kvm->fault ? text_complain("%s; or use --vmm qemu", kvm->fault) : blank_open();
 }
 
 static void kill_monitor(struct vm *vm)
@@ -74,18 +78,51 @@ static void lend_doorbell(struct child *child)
         child_kill(child);
 }
 
+static void freeze(struct vm *vm)
+{
+    struct monitor *monitor = (struct monitor *)vm;
+    monitor->is_frozen = monitor->seed.file;
+    kill_monitor(vm);
+}
+
+static void complain_of_snapshot(const struct program *program, int error)
+{
+    text_complain("cannot keep a snapshot of %s/%s: %s; each of its instances will run sure_init",
+                  program->app->name, program->spec->name, strerror(-error));
+}
+
+static void keep_snapshot(struct program *program, struct snapshot *seed)
+{
+    int error = snapshot_finish(seed, &program->template);
+    if (error) {
+        complain_of_snapshot(program, error);
+        return;
+    }
+    snapshot_free(&program->snapshot);
+    program->snapshot = *seed;
+    *seed = (struct snapshot){0};
+}
+
 static void on_exit_of(struct child *child, int status)
 {
     struct monitor *monitor = child->owner;
+    ev_prepare_stop(EV_DEFAULT, &monitor->launching);
+    if (monitor->is_frozen)
+        keep_snapshot(monitor->plan.program, &monitor->seed);
+    snapshot_free(&monitor->seed);
     monitor->plan.exited(monitor->plan.owner, status);
     free(monitor);
 }
 
-static int start(const struct vm_plan *plan, struct vm **vm)
+static int send_launch(const struct monitor *monitor)
 {
+    const struct vm_plan *plan = &monitor->plan;
     const struct domain *domain = plan->member->domain;
+    const struct snapshot *snapshot = plan->is_seed ? &monitor->seed : &plan->program->snapshot;
     struct launch launch = {
+        .kind = plan->is_seed ? LAUNCH_SEED : LAUNCH_INSTANCE,
         .shape = plan->program->template.shape,
+        .snapshot = snapshot->extents,
         .seat = plan->member->seat,
         .caller_seat = plan->first_caller ? plan->first_caller->seat : SURE_AGENT_SEAT,
     };
@@ -95,24 +132,57 @@ static int start(const struct vm_plan *plan, struct vm **vm)
         [LAUNCH_OWN_DOORBELL] = domain->cells[launch.seat].doorbell,
         [LAUNCH_AGENT_DOORBELL] = domain->cells[SURE_AGENT_SEAT].doorbell,
         [LAUNCH_CALLER_DOORBELL] = domain->cells[launch.caller_seat].doorbell,
+        [LAUNCH_SNAPSHOT] = snapshot->file,
     };
+    int channel = monitor->child.channel.fd;
+    if (fcntl(channel, F_SETFL, O_NONBLOCK) < 0)
+        return -errno;
+    return channel_send(channel, &launch, sizeof launch, fds,
+                        snapshot->file ? LAUNCH_FD_COUNT : LAUNCH_SNAPSHOT);
+}
 
+static void on_launching(struct ev_loop *loop, ev_prepare *watcher, int events)
+{
+    (void)events;
+    struct monitor *monitor = watcher->data;
+    ev_prepare_stop(loop, watcher);
+    if (send_launch(monitor))
+        kill_monitor(&monitor->vm);
+}
+
+static int start(const struct vm_plan *plan, struct vm **vm)
+{
     struct monitor *monitor = host_calloc(1, sizeof *monitor);
     monitor->plan = *plan;
     monitor->child =
         (struct child){.owner = monitor, .readable = lend_doorbell, .exited = on_exit_of};
-    int error = child_start_own(&monitor->child, "sure-kvm");
+    blank_refill(&plan->program->template);
+    /* No request waits for a seed. */
+    bool has_blank = !plan->is_seed && blank_take(&monitor->child);
+    int error = has_blank ? 0 : blank_start_new(&monitor->child);
     if (error) {
         free(monitor);
         return error;
     }
+    if (plan->is_seed && (error = snapshot_begin(&monitor->seed, &plan->program->template)))
+        complain_of_snapshot(plan->program, error);
     monitor->vm.pid = monitor->child.process.pid;
-    int channel = monitor->child.channel.fd;
-    if (fcntl(channel, F_SETFL, O_NONBLOCK) < 0 ||
-        channel_send(channel, &launch, sizeof launch, fds, LAUNCH_FD_COUNT))
-        kill_monitor(&monitor->vm);
+    ev_prepare_init(&monitor->launching, on_launching);
+    monitor->launching.data = monitor;
+    /* A blank one would take this core at once, and then have to wait for its first link. */
+    if (has_blank)
+        ev_prepare_start(EV_DEFAULT, &monitor->launching);
+    else
+        on_launching(EV_DEFAULT, &monitor->launching, 0);
     *vm = &monitor->vm;
     return 0;
 }
 
-const struct backend backend_kvm = {"kvm", true, open_backend, start, NULL, kill_monitor, NULL};
+const struct backend backend_kvm = {
+    .name = "kvm",
+    .has_vms = true,
+    .open = open_backend,
+    .start = start,
+    .kill = kill_monitor,
+    .freeze = freeze,
+};

@@ -92,6 +92,16 @@ static pid_t spawn(const struct child_plan *plan, int channel)
     return error ? -error : pid;
 }
 
+static void watch(struct child *child, pid_t pid, int channel)
+{
+    ev_io_init(&child->channel, on_readable, channel, EV_READ);
+    ev_child_init(&child->process, on_process_exit, pid, 0);
+    child->channel.data = child->process.data = child;
+    if (child->readable)
+        ev_io_start(EV_DEFAULT, &child->channel);
+    ev_child_start(EV_DEFAULT, &child->process);
+}
+
 int child_start(struct child *child, const struct child_plan *plan)
 {
     int ends[2];
@@ -103,13 +113,15 @@ int child_start(struct child *child, const struct child_plan *plan)
         close(ends[0]);
         return pid;
     }
-    ev_io_init(&child->channel, on_readable, ends[0], EV_READ);
-    ev_child_init(&child->process, on_process_exit, pid, 0);
-    child->channel.data = child->process.data = child;
-    if (child->readable)
-        ev_io_start(EV_DEFAULT, &child->channel);
-    ev_child_start(EV_DEFAULT, &child->process);
+    watch(child, pid, ends[0]);
     return 0;
+}
+
+void child_move(struct child *child, struct child *from)
+{
+    ev_child_stop(EV_DEFAULT, &from->process);
+    ev_io_stop(EV_DEFAULT, &from->channel);
+    watch(child, from->process.pid, from->channel.fd);
 }
 
 int child_start_own(struct child *child, const char *program)

@@ -31,5 +31,8 @@ int child_start_own(struct child *child, const char *program);
  */
 int child_run_own(const char *program, const char *argument);
 
+/* Makes `child`, which is set up as for child_start, the one that `from` has been. */
+void child_move(struct child *child, struct child *from);
+
 /* Sends SIGKILL, unless the process is known to have exited, when its id may be another's. */
 void child_kill(struct child *child);

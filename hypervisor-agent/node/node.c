@@ -124,6 +124,7 @@ static void shut_down(const struct node_options *options)
     cluster_leave();
     gateway_kill();
     backtrace_cancel_all();
+    backend_close();
     const struct site *site;
     const struct release *release;
     TAILQ_FOREACH (site, &agent.sites, entry)

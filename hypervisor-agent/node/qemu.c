@@ -61,7 +61,7 @@ void qemu_free(struct qemu_command *command)
 
 uint64_t qemu_memory_mib(const struct template *template)
 {
-    uint64_t size = FIRMWARE_RAM + template->shape.zero_size + template->shape.file_size;
+    uint64_t size = FIRMWARE_RAM + template->shape.ram_size;
     return sure_round_up(size, SURE_STEP) / SURE_MIB;
 }
 

@@ -9,10 +9,10 @@
 #define MAX_PATIENCE (1000 * SURE_US)
 
 /* Not all of these can have to wait, so a crossing always leaves room. */
-static struct sure_op ops[SURE_MAX_OPS];
+static struct sure_op ops[SURE_MAX_OPS] LARGE_ZEROS;
 static uint32_t op_count;
 static bool has_unsettled;
-static char events[2 * SURE_MAX_EVENT] __attribute__((aligned(64)));
+static char events[2 * SURE_MAX_EVENT] LARGE_ZEROS __attribute__((aligned(64)));
 
 static uint64_t patience = MAX_PATIENCE;
 static uint64_t last_crossing;
@@ -20,20 +20,26 @@ static uint64_t last_crossing;
 /* Not in sure.h: the benchmarks time the gate alone with it. */
 __attribute__((visibility("default"))) void sure_gate_cross(void);
 
-static void gate(struct sure_batch *batch)
+void batch_gate(struct sure_batch *batch)
 {
     ((void (*)(struct sure_batch *))function_info()->gate)(batch);
 }
 
+const void *batch_memory(bool of_events)
+{
+    return of_events ? (void *)events : ops;
+}
+
 void sure_gate_cross(void)
 {
-    gate(NULL);
+    batch_gate(NULL);
 }
 
 /* Crosses without room for events. */
 static void submit(uint64_t wake_at)
 {
-    gate(&(struct sure_batch){.ops = (uint64_t)ops, .op_count = op_count, .wake_at = wake_at});
+    batch_gate(
+        &(struct sure_batch){.ops = (uint64_t)ops, .op_count = op_count, .wake_at = wake_at});
 }
 
 /* Acts on the finished operations and drops them. None of that may queue another. */
@@ -86,7 +92,7 @@ int batch_run(struct sure_op *op)
 void batch_log(const char *text, size_t size)
 {
     /* The text may lie in a message's buffer, where the runtime does not follow addresses. */
-    static char piece[SURE_MAX_LOG];
+    static char piece[SURE_MAX_LOG] LARGE_ZEROS;
     for (size_t done = 0; done < size; done += sizeof piece) {
         size_t length = sure_min(size - done, sizeof piece);
         memcpy(piece, text + done, length);
@@ -123,7 +129,7 @@ uint64_t batch_cross(uint64_t wake_at)
         .hold_requests = message_memory_is_tight(),
     };
     uint64_t began = wake_at ? 0 : function_now();
-    gate(&batch);
+    batch_gate(&batch);
     last_crossing = function_now();
     if (began)
         patience = sure_min(patience, MIN_PATIENCE + PATIENCE_FACTOR * (last_crossing - began));

@@ -11,6 +11,10 @@
 #include <stdbool.h>
 #include <sys/queue.h>
 
+/* For a large array. Behind the small variables, it leaves them on one page: a clone copies less.
+ */
+#define LARGE_ZEROS __attribute__((section(".bss.large")))
+
 /* What the platform beneath provides; see linux/. */
 
 struct sure_info *function_info(void);
@@ -19,6 +23,8 @@ char *function_stack(uint32_t index);
 /* Memory for messages, which does not count against the function's own. */
 void *function_message_memory(size_t size);
 void function_free_message_memory(void *memory, size_t size);
+/* In a seed, this returns only in its clones. A platform without snapshots leaves it out. */
+void function_offer_snapshot(void);
 
 /* message.c */
 
@@ -77,6 +83,10 @@ void form_free_decoded(struct decoded *list);
 
 /* batch.c: the queue of operations, and the crossing of the gate */
 
+/* Crosses with a batch of the caller's own, and leaves the queue alone. */
+void batch_gate(struct sure_batch *batch);
+/* Where the operations or the events start. */
+const void *batch_memory(bool of_events);
 /* The next free operation. `message` is destroyed once a reply has gone. */
 struct sure_op *batch_add(enum sure_op_kind kind, sure_msg *message);
 /* Runs an operation now, after those queued, without switching fibers. Returns its result. */

@@ -3,6 +3,8 @@
 #include <stdio.h>
 
 #pragma weak sure_init
+#pragma weak sure_reseed
+#pragma weak function_offer_snapshot
 
 /* The node passes the app's name, then those of its functions. */
 __attribute__((visibility("default"))) int main(int argc, char **argv)
@@ -15,6 +17,10 @@ __attribute__((visibility("default"))) int main(int argc, char **argv)
         fprintf(stderr, "sure_init returned %d\n", failure);
         return 1;
     }
+    if (function_offer_snapshot)
+        function_offer_snapshot();
+    if (sure_reseed)
+        sure_reseed();
     batch_add(SURE_OP_READY, NULL);
     fibers_run();
 }

@@ -17,8 +17,13 @@ extern "C" {
 
 typedef struct sure_msg sure_msg;
 
-/* Optional. Runs once before the first request and returns 0 on success. No messages or calls. */
+/*
+ * Optional. Runs before the first request and returns 0 on success. No messages or calls. Many
+ * instances may start from the memory that one run has left.
+ */
 int sure_init(void);
+/* Optional. Runs in every instance after that, to make what must differ. No messages or calls. */
+void sure_reseed(void);
 /* Runs once per request, on its own fiber. Gives the result away as the reply; NULL is a 500. */
 sure_msg *sure_handle(sure_msg *request);
 

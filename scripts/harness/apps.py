@@ -10,6 +10,8 @@ from .node import BUILD
 from .session import output_of
 
 Functions = Mapping[str, Mapping[str, Any]]  # each one's manifest keys, bar its code
+# An app that always has an instance, which shows how a node runs them.
+WITNESS: Mapping[str, Functions] = {"witness": {"f": {"route": "/", "scale": {"min": 1}}}}
 
 
 def _write_manifest(folder: Path, functions: Functions) -> None:

@@ -1,8 +1,9 @@
 """What processes cost the host in memory, its kernel's share included."""
 
+import os
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from .rows import Unit
@@ -16,19 +17,22 @@ def _kib(path: str, *fields: str) -> int:
     return sum(map(int, re.findall(pattern, Path(path).read_text(), re.MULTILINE)))
 
 
-def _kernel_kib() -> int:
-    """KVM's own memory belongs to no process, but it is in these."""
+def _free_per_cpu_kib() -> int:
+    """Free pages that wait on a processor's own lists, which MemFree leaves out."""
+    counts = re.findall(r"^\s+count:\s+(\d+)", Path("/proc/zoneinfo").read_text(), re.MULTILINE)
+    return sum(map(int, counts)) * os.sysconf("SC_PAGE_SIZE") // 1024
+
+
+def kernel_mib() -> float:
+    """All that is neither free, nor a file's, nor a process's: much of KVM's has no counter."""
     time.sleep(SETTLE_SECONDS)
-    return _kib("/proc/meminfo", "SecPageTables", "KernelStack", "SUnreclaim", "VmallocUsed")
+    others = _kib("/proc/meminfo", "MemFree", "Buffers", "Cached", "SwapCached", "AnonPages")
+    return (_kib("/proc/meminfo", "MemTotal") - others - _free_per_cpu_kib()) / 1024
 
 
-def mib_each(start: Callable[[], Sequence[int]]) -> float:
-    """`start` returns the ids of the processes that it started. The caller ends them."""
-    before = _kernel_kib()
-    pids = start()
-    kernel = max(_kernel_kib() - before, 0)  # another program may have freed more meanwhile
-    own = sum(
-        _kib(f"/proc/{pid}/smaps_rollup", "Pss") + _kib(f"/proc/{pid}/status", "VmPTE")
-        for pid in pids
-    )
-    return (kernel + own) / len(pids) / 1024
+def processes_mib(pids: Sequence[int]) -> float:
+    """Their share of what they map, and the whole of the memfds that the first one holds."""
+    mapped = sum(_kib(f"/proc/{pid}/smaps_rollup", "Pss_Anon", "Pss_File") for pid in pids)
+    held = Path(f"/proc/{pids[0]}/fd").iterdir()
+    blocks = sum(fd.stat().st_blocks for fd in held if os.path.realpath(fd).startswith("/memfd:"))
+    return (mapped + blocks / 2) / 1024

@@ -39,11 +39,14 @@ class Session(ExitStack):
         *options: str,
         vmm: str | None = None,
         state: Path | None = None,
+        env: Mapping[str, str] | None = None,
     ) -> Node:
         """On the first back end that was asked for, unless `vmm` names another."""
         chosen = ["--vmm", vmm or self.vmms[0], "--gate", self.gate]
         folders = apps if isinstance(apps, list) else [apps]
-        node = Node(*folders, options=[*chosen, *options], env=self._env, state=state)
+        node = Node(
+            *folders, options=[*chosen, *options], env={**self._env, **(env or {})}, state=state
+        )
         self.enter_context(node)
         self.nodes.append(node)
         return node

@@ -114,7 +114,7 @@ def test_no_process_outlives_the_agent(node, ending):
         spinning = threads.submit(node.request, "/patient/spin")
         wait_for(lambda: (row := instance(node, "patient")) and row["requests"])
         processes = processes_of(node)
-        assert len(children(node.process.pid)) == 3
+        assert len(children(node.process.pid)) >= 3  # and any blank VMs
 
         os.killpg(node.process.pid, ending)
         assert node.process.wait() == (-ending if ending == signal.SIGKILL else 0)

@@ -248,7 +248,8 @@ def test_a_crash_shows_its_source_lines(any_setup):
 
 
 def test_a_crash_in_sure_init_shows_its_source_lines(vm_setup):
-    with vm_setup.start(APP) as node:
+    function = {"binary": "logs.img", "route": "/stillborn", "env": {"CRASH_AT_INIT": "1"}}
+    with vm_setup.start(variant(APP, "logs", {"stillborn": function}, "logs-stillborn")) as node:
         assert node.request("/stillborn/print").status == 502
         wait_for_log(node, f"logs/stillborn   {frame('sure_init')}")
 

@@ -64,7 +64,7 @@ UNTRACED static void visit(struct walk *walk, uint64_t address, uint64_t size, u
 {
     uint8_t use = (entry & PTE_WRITE ? PF_W : 0) | (entry & PTE_NO_EXECUTE ? 0 : PF_X);
     uint64_t physical = entry & PTE_ADDRESS, offset = physical - GUEST_RAM_PHYSICAL;
-    bool is_ram = offset < walk->shape.zero_size + walk->shape.file_size;
+    bool is_ram = offset < walk->shape.ram_size;
     for (uint64_t page = offset / SURE_PAGE; is_ram && page < (offset + size) / SURE_PAGE; page++) {
         walk->uses[page] |= use;
         require(walk->uses[page] != (PF_W | PF_X));
@@ -104,7 +104,7 @@ static void check_template(const struct elf *image, enum guest_gate gate)
         .shape = shape,
         .file =
             mmap(NULL, shape.file_size, PROT_READ, MAP_PRIVATE | MAP_POPULATE, template.file, 0),
-        .uses = calloc(1, (shape.zero_size + shape.file_size) / SURE_PAGE),
+        .uses = calloc(1, shape.ram_size / SURE_PAGE),
     };
     require(walk.file != MAP_FAILED && walk.uses);
     walk_table(&walk, shape.first_view, 0, LEVEL_SLOT);

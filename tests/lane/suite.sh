@@ -13,4 +13,5 @@ echo $$ >/sys/fs/cgroup/suite/cgroup.procs
 # test_api depends the least on the gate, so the second gate does without it.
 exec /usr/bin/python3 -m pytest -o pythonpath="scripts tests/e2e" --color=no --tb=short \
     -m 'not bulk' -k 'not (kvm-paging and test_api.py)' "$@" \
-    tests/lane tests/e2e/test_{api,calls,cpu_share,faults,protection,mpk,native}.py
+    tests/lane tests/e2e/test_{api,calls,cpu_share,faults,protection,mpk,native}.py \
+    tests/e2e/test_snapshot.py::test_a_clone_s_clocks_have_gone_on

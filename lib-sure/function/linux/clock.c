@@ -4,13 +4,28 @@
 #include <errno.h>
 #include <sys/time.h>
 
+/* Each VM's own clock may start anywhere, so a clone adds this to carry on from its seed's. */
+static uint64_t monotonic_offset;
+
+struct clock_moment clock_moment(void)
+{
+    uint64_t now = function_now();
+    return (struct clock_moment){now + monotonic_offset, now + function_info()->clock.wall_offset};
+}
+
+void clock_continue_from(struct clock_moment then)
+{
+    struct clock_moment now = clock_moment();
+    uint64_t elapsed = now.wall > then.wall ? now.wall - then.wall : 0;
+    monotonic_offset += then.monotonic + elapsed - now.monotonic;
+}
+
 long clock_read(clockid_t clock, struct timespec *time)
 {
     if (clock < 0 || clock > CLOCK_BOOTTIME)
         return -EINVAL;
-    uint64_t now = function_now();
-    if (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE)
-        now += function_info()->clock.wall_offset;
+    bool is_wall = clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE;
+    uint64_t now = is_wall ? clock_moment().wall : clock_moment().monotonic;
     *time = (struct timespec){(time_t)(now / SURE_SECOND), (long)(now % SURE_SECOND)};
     return 0;
 }

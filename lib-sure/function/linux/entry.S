@@ -7,6 +7,9 @@
     .hidden linux_entry
     .type linux_entry, @function
 linux_entry:
+    lea snapshot_context(%rip), %rdi
+    cmpq $0, (%rdi)
+    jne context_resume
     call linux_start
     xor %edx, %edx
     jmp _start

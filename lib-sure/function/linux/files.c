@@ -14,7 +14,7 @@
 static struct file {
     const struct bundle_entry *entry;
     uint64_t position;
-} files[MAX_OPEN];
+} files[MAX_OPEN] LARGE_ZEROS;
 
 static struct file *file_of(int descriptor)
 {

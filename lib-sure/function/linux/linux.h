@@ -28,6 +28,12 @@ long heap_remap(uintptr_t address, size_t old_size, size_t new_size, long flags)
 long heap_advise(uintptr_t address, size_t size, long advice);
 
 /* clock.c */
+struct clock_moment {
+    uint64_t monotonic, wall;
+};
+struct clock_moment clock_moment(void);
+/* Makes the monotonic clock go on from a moment in another VM, plus the wall time since. */
+void clock_continue_from(struct clock_moment then);
 long clock_read(clockid_t clock, struct timespec *time);
 long clock_read_day(struct timeval *time);
 long clock_read_seconds(time_t *seconds);

@@ -19,6 +19,10 @@ static void write_register(uint64_t address, uint32_t value)
 
 void device_start(void)
 {
+    static volatile bool is_started; /* by a rehearsal */
+    if (is_started)
+        return;
+    is_started = true;
     write_register(GUEST_APIC + APIC_SPURIOUS, APIC_ENABLED | GUEST_WAKE_VECTOR);
     write_register(GUEST_APIC + APIC_TIMER_DIVIDE, DIVIDE_BY_128);
     write_register(GUEST_APIC + APIC_TIMER, GUEST_WAKE_VECTOR);
