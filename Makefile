@@ -24,10 +24,14 @@ all: programs examples
 
 # Kconfig. genconfig leaves an unchanged header alone, so running it every time rebuilds nothing.
 
-$(O)/config.h: FORCE
+$(O)/config.h: FORCE $(O)/filters.h
 	@scripts/setup.sh build
 	@mkdir -p $(O)
 	@$(PYTHON) -m genconfig --header-path $@
+
+$(O)/filters.h: lib-sure/core/sidecar/chain.sed Kconfig
+	@mkdir -p $(O)
+	@sed -f $^ > $@
 
 menuconfig:
 	@scripts/setup.sh build
@@ -76,7 +80,7 @@ MONITOR := $(call sources,hypervisor-agent/kvm) $(KVM_JAIL) zstack/channel.c
 KEEPER := $(call sources,hypervisor-agent/libvirt) zstack/channel.c \
 	$(addprefix hypervisor-agent/,app/files.c app/text.c host/host.c)
 GATEWAY := $(CORE) $(call sources,zstack zstack/http zstack/outbound zstack/store zstack/tls)
-AGENT_LIBS := -lyaml -ljansson -lcurl -lev -lsqlite3 -lssl -lcrypto -lm
+AGENT_LIBS := -lyaml -ljansson -lcurl -lev -lmicrohttpd -lsqlite3 -lssl -lcrypto -lm
 
 $(O)/obj/llhttp.o: | $(O)/config.h
 	@mkdir -p $(@D)

@@ -5,9 +5,11 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 readonly RUFF_VERSION=0.6.9
+readonly OTLP_VERSION=1.27.0
 readonly VENV=build/venv
 declare -A missing=()
 wants_ruff=false
+wants_monitors=false
 
 fail() {
     echo "setup.sh: $*" >&2
@@ -35,6 +37,7 @@ need_build() {
     need libcurl4-openssl-dev '/usr/include/*/curl/curl.h' # any TLS flavour will do
     need ca-certificates /etc/ssl/certs/ca-certificates.crt
     need libev-dev /usr/include/ev.h
+    need libmicrohttpd-dev /usr/include/microhttpd.h
     need libsqlite3-dev /usr/include/sqlite3.h
     need libseccomp-dev /usr/include/seccomp.h
     need libssl-dev /usr/include/openssl/ssl.h
@@ -105,6 +108,7 @@ need_test() {
     need python3-venv '/usr/lib/python3.*/ensurepip/__init__.py'
     need_bench
     wants_ruff=true
+    wants_monitors=true
 }
 
 as_root() {
@@ -131,6 +135,20 @@ install_ruff() {
     "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check "ruff==$RUFF_VERSION"
 }
 
+# Unpacked rather than installed, since Debian would start it as a service.
+unpack_prometheus() {
+    echo "Unpacking prometheus in build/prometheus"
+    mkdir -p build/prometheus
+    as_root apt-get update -qq
+    (cd build/prometheus && apt-get download -qq prometheus && dpkg -x ./*.deb . && rm ./*.deb)
+}
+
+install_otlp_definitions() {
+    echo "Installing opentelemetry-proto $OTLP_VERSION in build/otlp"
+    "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check --upgrade \
+        --target build/otlp "opentelemetry-proto==$OTLP_VERSION"
+}
+
 (($#)) || fail "name one or more groups: build, run, test, bench"
 for group; do
     declare -F "need_$group" >/dev/null || fail "no group '$group'; choose build, run, test or bench"
@@ -144,4 +162,8 @@ if [[ -v missing[nginx-light] ]]; then disable_service nginx; fi
 if [[ -v missing[etcd-server] ]]; then disable_service etcd; fi
 if $wants_ruff && ! exists "$VENV/lib/*/site-packages/ruff-$RUFF_VERSION.dist-info"; then
     install_ruff
+fi
+if $wants_monitors; then
+    exists build/prometheus/usr/bin/promtool || unpack_prometheus
+    exists "build/otlp/opentelemetry_proto-$OTLP_VERSION.dist-info" || install_otlp_definitions
 fi

@@ -4,6 +4,9 @@
  */
 #include "domain.h"
 
+#include "core/trace.h"
+#include "watch.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -38,6 +41,7 @@ struct bridge {
     struct relay_list moving;     /* being copied */
     struct relay_list answered;   /* waiting for room in the ring */
     size_t relay_count;
+    uint32_t account;
     int refusal;
     enum { OPEN, BROKEN, REPORTED, DOWN } state;
     TAILQ_ENTRY(bridge) entry;
@@ -62,6 +66,9 @@ static void empty(struct relay *relay)
     free((char *)relay->exchange.head);
     relay->exchange.head = NULL;
     relay->exchange.head_size = 0;
+    free(relay->exchange.trace);
+    relay->exchange.trace = NULL;
+    relay->exchange.trace_size = 0;
     body_free(&relay->exchange.body);
     body_free(&relay->source);
     charge(relay, (struct holdings){sizeof *relay, 0});
@@ -109,8 +116,10 @@ static void load(struct relay *relay, const char *head, size_t head_size, const 
         ok = ok && copy_of(data, size, &body->data);
         body->size = body->capacity = size;
     }
-    charge(relay, (struct holdings){sizeof *relay + head_size + (body->pool ? 0 : size),
-                                    body_span(body).count});
+    charge(relay,
+           (struct holdings){sizeof *relay + (exchange->trace ? sizeof *exchange->trace : 0) +
+                                 head_size + (body->pool ? 0 : size),
+                             body_span(body).count});
     if (!ok || !is_within(relay->bridge->domain, REPLIES_SHARE))
         fail(relay, -EBUSY);
 }
@@ -131,7 +140,28 @@ static void on_reply(struct exchange *exchange, struct reply *reply)
     domain_activate(bridge->domain);
 }
 
-static bool take_request(struct bridge *bridge)
+static void keep_trace(struct exchange *exchange, const struct sure_message *request)
+{
+    if (!request->trace_size || !(exchange->trace = malloc(sizeof *exchange->trace)))
+        return;
+    trace_load(exchange->trace, request);
+    exchange->trace_size = request->trace_size;
+}
+
+/* Its relay has kept nothing of it. */
+static void watch_refusal(const struct relay *relay, const struct sure_message *request)
+{
+    struct sure_trace trace;
+    struct exchange refused = relay->exchange;
+    refused.head = request->head;
+    refused.head_size = request->head_size;
+    refused.trace = &trace;
+    if ((refused.trace_size = request->trace_size))
+        trace_load(&trace, request);
+    watch_end(&refused, relay->status, 0);
+}
+
+static bool take_request(struct bridge *bridge, uint64_t now)
 {
     struct sure_message request;
     int found = link_peek(&bridge->link, &request);
@@ -150,6 +180,11 @@ static bool take_request(struct bridge *bridge)
     relay->exchange.deadline = request.deadline;
     relay->exchange.hops = request.hops;
     relay->exchange.origin = request.origin >> 32;
+    relay->exchange.account = bridge->account;
+    relay->exchange.is_paid = bridge->domain == service->domain && !service->builtin;
+    relay->exchange.began = now;
+    relay->exchange.request_size = request.body_size;
+    keep_trace(&relay->exchange, &request);
     if (!link_take(&bridge->link, &request))
         fail(relay, -ECONNRESET);
     else
@@ -161,6 +196,8 @@ static bool take_request(struct bridge *bridge)
     if (!relay->status)
         load(relay, request.head, request.head_size, request.body, request.body_size,
              &service->domain->port.pool, POOL_SPARE_RESERVE);
+    if (relay->status)
+        watch_refusal(relay, &request);
     link_consume(&bridge->link);
 
     bridge->relay_count++;
@@ -252,7 +289,7 @@ static bool pump(struct bridge *bridge, size_t *allowance, uint64_t now)
 
     enum share share = service_follow_ups(bridge->service) ? REQUESTS_SHARE : FOLLOW_UPS_SHARE;
     while (bridge->state == OPEN && bridge->relay_count < MAX_RELAYS && is_within(domain, share) &&
-           take_request(bridge))
+           take_request(bridge, now))
         continue;
     move_relays(bridge, allowance, now);
     if (bridge->state == BROKEN && domain_tell_agent(domain, SURE_CONTROL_BROKEN, &link))
@@ -282,7 +319,7 @@ int bridge_up(struct domain *domain, struct service *service, const struct sure_
     struct bridge *bridge = malloc(sizeof *bridge);
     if (!bridge)
         return -ENOMEM;
-    *bridge = (struct bridge){.domain = domain, .service = service};
+    *bridge = (struct bridge){.domain = domain, .service = service, .account = up->account};
     link_open(&bridge->link, &domain->port, up, LINK_CALLEE);
     TAILQ_INIT(&bridge->exchanging);
     TAILQ_INIT(&bridge->moving);

@@ -217,6 +217,7 @@ static int set_service(struct domain *domain, const struct gateway_service *orde
     struct service *service = services.items[order->number];
     service->timeout = service->follow_ups->timeout = order->timeout;
     service->max_body = service->follow_ups->max_body = order->max_body;
+    service->watch = order->watch;
     return 0;
 }
 

@@ -18,6 +18,7 @@ struct service {
     struct sure_target *target; /* shared with its twin */
     struct service *follow_ups; /* a twin with a queue of its own, or itself; NULL in that twin */
     uint64_t timeout, max_body;
+    struct board_service watch;    /* zeros in the twin */
     const struct builtin *builtin; /* NULL if instances answer it */
     void *builtin_state;
     TAILQ_HEAD(exchange_queue, exchange) waiting; /* not in a ring yet */
@@ -41,6 +42,7 @@ struct domain {
         size_t bytes, steps; /* on the heap, and in pools */
     } relayed;               /* for the calls that leave this domain */
     uint32_t outside_jobs;   /* requests that its `url` functions are making */
+    _Atomic uint64_t traces_asked, traces_sampled; /* limits: see watch.c */
     bool active, has_new_work;
     TAILQ_ENTRY(domain) entry;
 };
@@ -69,7 +71,7 @@ bool bridges_pump(struct domain *domain, uint64_t now);
 
 /* exchange.c */
 
-/* Like exchange_start, for a call that brings its own deadline and hops. */
+/* Like exchange_start, for a call that brings its own deadline, hops and account. */
 void exchange_continue(struct exchange *exchange, uint64_t now);
 /* Frees the request, runs `done`, and frees the pages that it leaves. */
 void exchange_finish(struct exchange *exchange, struct reply *reply);

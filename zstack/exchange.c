@@ -3,6 +3,7 @@
 #include "domain.h"
 
 #include "stream.h"
+#include "watch.h"
 
 #include <string.h>
 
@@ -15,10 +16,10 @@
  * First come, first served, and only the first one's deadline is watched. No client's is earlier
  * than those ahead of it, and a calling function times out by itself.
  */
-static void enqueue(struct exchange *exchange, bool goes_again)
+static void enqueue(struct exchange *exchange, bool goes_first)
 {
     struct service *service = exchange->service;
-    if (goes_again)
+    if (goes_first)
         TAILQ_INSERT_HEAD(&service->waiting, exchange, waiting);
     else
         TAILQ_INSERT_TAIL(&service->waiting, exchange, waiting);
@@ -41,14 +42,17 @@ static void dequeue(struct exchange *exchange)
 void exchange_continue(struct exchange *exchange, uint64_t now)
 {
     exchange->deadline = sure_min(exchange->deadline, now + exchange->service->timeout);
-    enqueue(exchange, false);
+    exchange->retry_after = watch_admit(exchange, now);
+    enqueue(exchange, exchange->retry_after);
 }
 
 void exchange_start(struct exchange *exchange)
 {
     exchange->deadline = SURE_NEVER;
     exchange->hops = 0;
-    exchange_continue(exchange, node_clock());
+    uint64_t now = node_clock();
+    watch_arrival(exchange, now);
+    exchange_continue(exchange, now);
 }
 
 struct sure_message exchange_message(const struct exchange *exchange, uint64_t now)
@@ -57,6 +61,8 @@ struct sure_message exchange_message(const struct exchange *exchange, uint64_t n
         .sent = now,
         .deadline = exchange->deadline,
         .hops = exchange->hops,
+        .trace = exchange->trace,
+        .trace_size = exchange->trace_size,
         .head = exchange->head,
         .head_size = exchange->head_size,
         .body = exchange->body.data,
@@ -67,6 +73,7 @@ struct sure_message exchange_message(const struct exchange *exchange, uint64_t n
 
 void exchange_abandon(struct exchange *exchange)
 {
+    watch_end(exchange, node_clock() < exchange->deadline ? -ECANCELED : -ETIMEDOUT, 0);
     if (exchange->call)
         exchange->call->cookie = (uint64_t)exchange->service | ORPHAN;
     else if (exchange->job)
@@ -78,6 +85,7 @@ void exchange_abandon(struct exchange *exchange)
 
 void exchange_finish(struct exchange *exchange, struct reply *reply)
 {
+    watch_end(exchange, reply->status, reply->size);
     body_free(&exchange->body);
     exchange->done(exchange, reply);
     body_free(&reply->pages);
@@ -128,17 +136,18 @@ static int send_request(struct exchange *exchange, uint64_t now)
 static void fail(struct exchange *exchange, int error)
 {
     dequeue(exchange);
-    exchange_finish(exchange, &(struct reply){.status = error});
+    exchange_finish(exchange,
+                    &(struct reply){.status = error, .retry_after = exchange->retry_after});
 }
 
 /* Returns the first exchange that has to go on waiting. */
 static struct exchange *send_waiting(struct service *service, uint64_t now)
 {
     for (struct exchange *exchange; (exchange = TAILQ_FIRST(&service->waiting));) {
-        int error = send_request(exchange, now);
+        int error = exchange->retry_after ? -EAGAIN : send_request(exchange, now);
         if (!error)
             dequeue(exchange);
-        else if (error != -EAGAIN)
+        else if (error != -EAGAIN || exchange->retry_after)
             fail(exchange, error);
         else if (service->waiting_count > MAX_WAITING)
             fail(TAILQ_LAST(&service->waiting, exchange_queue), -EBUSY);

@@ -41,7 +41,8 @@ struct reply {
      * callback may keep it: copy the struct, zero this one, and call body_free later.
      */
     struct body pages;
-    uint32_t origin; /* who answered, for the follow-ups of a stream */
+    uint32_t origin;      /* who answered, for the follow-ups of a stream */
+    uint64_t retry_after; /* with -EAGAIN: nanoseconds until the rate limit lets one through */
 };
 
 struct exchange {
@@ -51,17 +52,26 @@ struct exchange {
     size_t head_size;
     struct body body; /* the data plane frees it before `done`, or on abandon */
     uint32_t origin;  /* of a follow-up */
+    /* Room for a trace, or NULL. With a size it holds the client's; the data plane changes both. */
+    struct sure_trace *trace;
+    uint16_t trace_size;
     void (*done)(struct exchange *exchange, struct reply *reply);
 
     /* The data plane's own. */
     TAILQ_ENTRY(exchange) waiting;
     uint64_t deadline;
     uint32_t hops;
+    uint32_t account, request_size; /* for watch.h */
+    bool is_paid;                   /* its caller's runtime has charged it to the rate */
+    uint64_t began;
+    uint64_t retry_after; /* unless 0, it is over its rate and only waits to be told */
     struct sure_call *call;
     void *job; /* in place of `call`, while a built-in service has it */
 };
 
 /* `done` runs once, later, never from inside this call. It may start or free the exchange. */
 void exchange_start(struct exchange *exchange);
+/* Counts a request that has its service and head, but will not be started. */
+void exchange_refuse(struct exchange *exchange, int error);
 /* Forgets a started exchange whose client has gone. `done` will not run. */
 void exchange_abandon(struct exchange *exchange);

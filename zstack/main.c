@@ -4,6 +4,7 @@
 #include "http/server.h"
 #include "outbound/trust.h"
 #include "tls/tls.h"
+#include "watch.h"
 
 #include <err.h>
 #include <fcntl.h>
@@ -24,6 +25,8 @@ static int obey(const struct gateway_order *order, const int fds[2])
         return http_serve_tls(fds[0]);
     if (order->kind == GATEWAY_CERTIFICATE)
         return tls_update_certificate(fds[0]);
+    if (order->kind == GATEWAY_BOARD)
+        return watch_start(&order->board, fds[0], fds[1]);
     if (order->kind == GATEWAY_OUTBOUND_RANGE)
         return trust_add_range(&order->range);
     if (order->kind == GATEWAY_OUTBOUND_AUTHORITIES)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "abi/wire.h"
+#include "board.h"
 #include "outbound/address.h"
 #include "service_kind.h"
 
@@ -29,6 +30,7 @@ enum gateway_order_kind {
     GATEWAY_PEER,
     GATEWAY_PLACE,
     GATEWAY_ASK_PEER, /* with a socket that brings a command for its agent, and takes the answer */
+    GATEWAY_BOARD,
     GATEWAY_OUTBOUND_RANGE,
     GATEWAY_OUTBOUND_AUTHORITIES, /* with the file */
 };
@@ -63,6 +65,7 @@ struct gateway_order {
             uint64_t version; /* 0 for the one that is live */
             uint32_t peer_count, peers[GATEWAY_MAX_PLACES];
         } place;
+        struct board_order board;
         struct gateway_route {
             uint32_t service;
             char name[SURE_MAX_HOST + 1]; /* of a function, a host or an app */
@@ -74,6 +77,7 @@ struct gateway_order {
             char app[SURE_MAX_NAME + 1], function[SURE_MAX_NAME + 1];
             enum service_kind kind;
             uint32_t concurrency;
+            struct board_service watch;
             char address[SURE_MAX_ROUTE + 1]; /* of a built-in one: its file or its URL */
         } service;
     };

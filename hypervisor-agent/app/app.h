@@ -35,6 +35,11 @@ struct app_function {
     uint64_t memory;  /* bytes */
     uint64_t max_body;
     uint64_t concurrency;
+    uint64_t rate_cost; /* nanoseconds for each request; 0 without a limit */
+    uint64_t burst;
+    bool has_access_log;
+    char **filters; /* "NAME=text", once for each text */
+    size_t filter_count;
     struct app_scale scale;
     char *image;     /* its path: as the manifest gives it, or once built */
     char *sanitized; /* a program to run in its stead, or NULL */

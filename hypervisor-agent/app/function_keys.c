@@ -5,6 +5,7 @@
 #include "app/quantity.h"
 #include "app/scale_key.h"
 #include "app/schema.h"
+#include "app/sidecar_keys.h"
 #include "app/text.h"
 #include "app/url_key.h"
 #include "host/host.h"
@@ -302,7 +303,10 @@ static const struct schema_key keys[] = {
     {"libs", read_libs, "[jansson]", .shape = SCHEMA_LIST},
     {"scale", scale_key_read, "{min: 0, max: 8, idle: 60s, slo: 50ms}", .shape = SCHEMA_MAPPING},
     {"secrets", read_secrets, "[token]", .shape = SCHEMA_LIST},
-    {.name = "rate"},
+    {"rate", sidecar_keys_read_rate, "1000/s", .shape = SCHEMA_TEXT},
+    {"burst", sidecar_keys_read_burst, "50", .shape = SCHEMA_TEXT},
+    {"access_log", sidecar_keys_read_access_log, "true", .shape = SCHEMA_TEXT},
+    {"filters", sidecar_keys_read_filters, "{deny: [PRIVATE KEY]}", .shape = SCHEMA_MAPPING},
     {.name = "topics"},
     {0},
 };

@@ -80,6 +80,7 @@ void manifest_free(struct app *app)
         free_strings(function->accepts, function->accept_count);
         free_strings(function->env, function->env_count);
         free_strings(function->secrets, function->secret_count);
+        free_strings(function->filters, function->filter_count);
         free(function->image);
         free(function->sanitized);
         free(function->address);

@@ -1,6 +1,7 @@
 #include "app/record.h"
 
 #include "abi/bounds.h"
+#include "app/filters.h"
 #include "app/name.h"
 #include "host/host.h"
 
@@ -54,6 +55,10 @@ static const struct field function_fields[] = {
     ONE(app_function, "memory", NUMBER, memory),
     ONE(app_function, "max_body", NUMBER, max_body),
     ONE(app_function, "concurrency", NUMBER, concurrency),
+    ONE(app_function, "rate_cost", NUMBER, rate_cost),
+    ONE(app_function, "burst", NUMBER, burst),
+    ONE(app_function, "access_log", FLAG, has_access_log),
+    MANY(app_function, "filters", TEXTS, filters, filter_count),
     ONE(app_function, "min", NUMBER, scale.min),
     ONE(app_function, "max", NUMBER, scale.max),
     ONE(app_function, "idle", NUMBER, scale.idle),
@@ -168,7 +173,9 @@ static bool is_sound(const struct app *app, const struct app_function *function)
            within(function->memory, SURE_MIN_MEMORY, SURE_MAX_MEMORY) &&
            within(function->concurrency, 1, SURE_MAX_CONCURRENCY) &&
            within(function->scale.max, function->scale.min, SURE_MAX_INSTANCES) &&
-           function->max_body <= SURE_MAX_BODY;
+           function->max_body <= SURE_MAX_BODY &&
+           (!function->rate_cost || within(function->burst, 1, INT64_MAX / function->rate_cost)) &&
+           filters_are_known(function);
 }
 
 bool record_to_app(const json_t *record, struct app *app, struct placement *placement)

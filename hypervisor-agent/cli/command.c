@@ -16,6 +16,7 @@ const struct command *const command_all[] = {
     &command_secret,   //
     &command_scale,    //
     &command_ps,       //
+    &command_top,      //
     &command_logs,     //
     &command_invoke,   //
     &command_inspect,  //

@@ -35,8 +35,8 @@ struct command {
 
 extern const struct command command_new, command_build, command_up, command_serve, command_deploy,
     command_rollback, command_rm, command_secret, command_scale, command_nodes, command_drain,
-    command_place, command_backup, command_restore, command_ps, command_logs, command_invoke,
-    command_inspect, command_doctor, command_help;
+    command_place, command_backup, command_restore, command_ps, command_top, command_logs,
+    command_invoke, command_inspect, command_doctor, command_help;
 
 /* In the order that help lists them; ends with NULL. */
 extern const struct command *const command_all[];

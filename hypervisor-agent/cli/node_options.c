@@ -2,6 +2,7 @@
 
 #include "app/text.h"
 #include "cli/app_options.h"
+#include "cli/monitoring.h"
 #include "cli/outbound.h"
 #include "cli/state.h"
 #include "host/host.h"
@@ -17,6 +18,7 @@
 struct node_options node_chosen = {.vmm = "auto", .gate = "auto", .accel = "auto"};
 static const char *listen_address = DEFAULT_LISTEN;
 static const char *tls_address;
+static const char *metrics_address, *otlp_url, *otlp_sample;
 static struct words allow_outbound;
 static const char *outbound_ca;
 
@@ -62,6 +64,10 @@ int node_options_open(void)
     if (!node_options_read_address("--listen", listen_address, &node->listen_host,
                                    &node->listen_port) ||
         !read_tls(node) || !outbound_read_ranges(&node->outbound, allow_outbound) ||
+        (metrics_address &&
+         !node_options_read_address("--metrics", metrics_address, &node->monitoring.metrics_host,
+                                    &node->monitoring.metrics_port)) ||
+        !monitoring_read_otlp(&node->monitoring, otlp_url, otlp_sample) ||
         !app_options_read_caps(&node->limits))
         return COMMAND_EXIT_USAGE;
     bool ok = outbound_open_authorities(&node->outbound, outbound_ca) &&
@@ -77,6 +83,10 @@ const struct command_option node_options[] = {
     {"tls", "HOST:PORT", "where to serve HTTPS too", .text = &tls_address},
     {"certificates", "DIR", "PEM chains and keys for --tls (default STATE/certificates)",
      .text = &node_chosen.certificates},
+    {"metrics", "HOST:PORT", "where to serve /metrics for Prometheus", .text = &metrics_address},
+    {"otlp", "URL", "export spans to this OTLP/HTTP collector", .text = &otlp_url},
+    {"otlp-sample", "SHARE", "how many of the requests without a trace get one: 0 to 1 (default 1)",
+     .text = &otlp_sample},
     {"vmm", "NAME", "what runs the functions: " NODE_VMMS, .text = &node_chosen.vmm},
     {"gate", "NAME", "what protects the sidecar: auto, mpk or paging", .text = &node_chosen.gate},
     {"accel", "NAME", "how QEMU runs: auto, kvm or tcg (emulated)", .text = &node_chosen.accel},

@@ -191,6 +191,8 @@ void commands_obey(struct client *client, const json_t *request);
 
 json_t *report_instances(void);
 json_t *report_domains(void);
+/* For `sure top`: by APP/FUNCTION, with all its callers' counts summed. */
+json_t *report_functions(void);
 
 /* listen.c. These return a listening socket, or say why not on standard error and return -1. */
 int listen_on_network(const char *option, const char *host, const char *port);

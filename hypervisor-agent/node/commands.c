@@ -41,6 +41,12 @@ static bool domains(struct client *client, const json_t *request)
     return answer(client, report_domains());
 }
 
+static bool top(struct client *client, const json_t *request)
+{
+    (void)request;
+    return answer(client, report_functions());
+}
+
 /* Ends a command that has edited a dossier, or failed to. */
 static bool make(struct client *client, struct site *site, json_t *dossier, bool is_edited,
                  const json_t *origins)
@@ -168,6 +174,7 @@ void commands_obey(struct client *client, const json_t *request)
 {
     static const struct command_handler own[] = {
         {"ps", ps},
+        {"top", top},
         {"domains", domains},
         {"in-cluster", is_in_cluster},
         {"deploy", deploy},

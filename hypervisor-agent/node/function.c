@@ -2,6 +2,7 @@
 #include "node/function.h"
 
 #include "app/text.h"
+#include "node/sidecar.h"
 #include "orders.h"
 
 #include <stdlib.h>
@@ -22,12 +23,14 @@ void function_open(struct function *function)
         log_hide(&function->log, spec->env + spec->env_count - spec->secret_count,
                  spec->secret_count);
     scaler_open(function);
+    sidecar_open(function);
 }
 
 void function_close(struct function *function)
 {
     trial_cancel(function);
     scaler_close(function);
+    sidecar_close(function);
     log_close(&function->log);
     program_free(&function->program);
     free(function->askers);

@@ -1,6 +1,7 @@
 /* One version of a function, and the instances that run it. */
 #pragma once
 
+#include "node/accounts.h"
 #include "node/backend.h"
 #include "node/cpu_share.h"
 #include "node/domain.h"
@@ -21,6 +22,8 @@ struct function {
     bool is_remote;              /* they should go to other nodes */
     struct domain *domain;
     struct log log;
+    struct subject *subject;
+    uint32_t rate_word;
     TAILQ_HEAD(instance_list, instance) instances; /* oldest first */
     struct scaler scaler;
     struct asker *askers;
@@ -52,6 +55,7 @@ struct instance {
     struct vm *vm;
     struct cpu_share cpu_share;
     struct meter meter;
+    struct readings readings;
     enum instance_state state;
     bool was_ready, is_trial, is_seed;
     bool was_dismissed; /* it ends because its work is done */

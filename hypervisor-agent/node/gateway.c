@@ -6,6 +6,7 @@
 #include "cluster/cluster.h"
 #include "node/certificates.h"
 #include "node/child.h"
+#include "node/journal.h"
 #include "orders.h"
 
 #include <stdio.h>
@@ -47,6 +48,8 @@ static void tell(struct member *member, enum sure_control_kind kind,
                  const struct sure_control *control)
 {
     struct gateway_order order = {kind, member->domain->number, {.control = *control}};
+    if (kind == SURE_CONTROL_LINK_UP)
+        order.control.account = accounts_for_link(member, control);
     struct cell *seat = &member->domain->cells[control->peer_seat];
     bool lends = kind == SURE_CONTROL_LINK_UP && !seat->gateway_has_doorbell;
     seat->gateway_has_doorbell |= lends;
@@ -152,6 +155,15 @@ static void send_certificate(int file)
     gateway_send(&(struct gateway_order){.kind = GATEWAY_CERTIFICATE}, &file, 1);
 }
 
+static void introduce_board(const struct node_monitoring *monitoring)
+{
+    int fds[] = {-1, journal_pipe()};
+    accounts_board(&fds[0]);
+    gateway_send(
+        &(struct gateway_order){GATEWAY_BOARD, .board = {monitoring->otlp, monitoring->sample}},
+        fds, 2);
+}
+
 static bool launch(void)
 {
     launched = node_clock();
@@ -160,6 +172,7 @@ static bool launch(void)
     if (error)
         return text_complain("cannot start the gateway: %s", strerror(-error));
 
+    introduce_board(&agent.loader.options->monitoring);
     introduce_outbound(&agent.loader.options->outbound);
     for (size_t i = 0; i < agent.domain_count; i++)
         gateway_introduce_domain(agent.domains[i]);

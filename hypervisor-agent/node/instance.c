@@ -3,6 +3,8 @@
 #include "node/function.h"
 
 #include "host/host.h"
+#include "node/journal.h"
+#include "node/sidecar.h"
 #include "orders.h"
 
 #include <stddef.h>
@@ -138,6 +140,8 @@ static bool hear(struct instance *instance, const struct sure_message *message)
     case SURE_CONTROL_LOG:
         log_write(&instance->output, body.text, message->body_size);
         return true;
+    case SURE_CONTROL_ENTRY:
+        return journal_hear(instance, &body, message->body_size);
     case SURE_CONTROL_READY:
         become_ready(instance);
         return true;
@@ -203,6 +207,7 @@ static void on_vm_exit(void *owner, int status)
     log_flush(&instance->output);
     if (!instance->was_dismissed)
         epitaph_write(instance, status);
+    accounts_note_end(instance);
     function_note_end(instance);
     destroy(instance);
 }
@@ -216,6 +221,7 @@ static void send_start(struct instance *instance)
         .concurrency = function->program.spec->concurrency,
         .self = function->program.spec - app->functions,
         .target_count = app_target_count(app),
+        .random = sidecar_random(),
     };
     for (uint32_t target = 0; target < start.target_count; target++)
         start.targets[target] = policy_for(function, target);
@@ -248,6 +254,7 @@ int instance_start(struct function *function, const struct member *first_caller,
     link_open(&instance->line, &function->domain->port, &up, LINK_CALLER);
     instance->line.out.lap = SURE_RING_SIZE; /* turning round early would leave less room */
     send_start(instance);
+    sidecar_start(instance);
     meter_advise(instance);
 
     struct vm_plan plan = {&function->program, member,     first_caller,

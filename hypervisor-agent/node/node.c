@@ -6,6 +6,7 @@
 #include "node/agent.h"
 #include "node/backtrace.h"
 #include "node/certificates.h"
+#include "node/monitoring.h"
 #include "node/outlet.h"
 #include "state/ledger.h"
 
@@ -161,7 +162,8 @@ int node_run(const struct node_options *options, const json_t *records)
     cpu_share_open();
     bool started = prepare_process() && log_file_start(options->state) &&
                    loader_read_runtime(&agent.loader) && deploy_all(records) &&
-                   open_listeners(options) && outlet_open() && gateway_start();
+                   open_listeners(options) && monitoring_open(&options->monitoring) &&
+                   outlet_open() && gateway_start();
     if (started) {
         control_start();
         cluster_start();
@@ -172,6 +174,7 @@ int node_run(const struct node_options *options, const json_t *records)
     }
     shut_down(options);
     log_file_stop();
+    monitoring_close();
     outlet_close();
     return started ? EXIT_SUCCESS : EXIT_FAILURE;
 }

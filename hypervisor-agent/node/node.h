@@ -38,6 +38,12 @@ struct node_cluster {
     uint64_t cores, memory; /* that placement may count on */
 };
 
+struct node_monitoring {
+    const char *metrics_host, *metrics_port; /* NULL without --metrics */
+    char *otlp;                              /* where to post spans, or NULL */
+    double sample;
+};
+
 struct node_options {
     int state;               /* the state folder, open, and locked by the caller */
     const char *state_path;  /* in full */
@@ -47,6 +53,7 @@ struct node_options {
     const char *certificates;
     const char *vmm, *gate, *accel; /* as typed; node_check says whether they will do */
     struct node_outbound outbound;
+    struct node_monitoring monitoring;
     struct node_cluster cluster;
     struct placement limits; /* of a domain that has none of its own */
     pid_t companion; /* a child that gets SIGUSR1 once the node is ready and SIGTERM at its end; or

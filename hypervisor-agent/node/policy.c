@@ -3,6 +3,7 @@
 #include "node/function.h"
 
 #include "host/host.h"
+#include "node/sidecar.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -43,7 +44,8 @@ struct sure_policy policy_for(const struct function *caller, uint32_t target)
         return (struct sure_policy){.refusal = -EACCES};
     /* A function's own entry also holds the limits on what comes in. */
     const struct app_function *spec = callee->program.spec;
-    return (struct sure_policy){spec->timeout, spec->max_body, allowed ? 0 : -EACCES};
+    struct sure_policy policy = {spec->timeout, spec->max_body, .refusal = allowed ? 0 : -EACCES};
+    return sidecar_policy(caller, target, policy);
 }
 
 bool policy_explain_denial(struct function *caller, uint32_t target)

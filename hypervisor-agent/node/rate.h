@@ -1,21 +1,21 @@
-/* A limit on how fast something may happen, with bursts (GCRA). A cost is a share of time. */
+/* A limit that only the agent's loop uses, and which may be overdrawn. See core/gcra.h. */
 #pragma once
 
+#include "core/gcra.h"
 #include "orders.h"
 
 #include <stdbool.h>
 
 struct rate {
-    uint64_t paid_until; /* when the limit would have allowed all that has happened */
+    uint64_t paid_until;
 };
 
 static inline bool rate_is_exceeded(const struct rate *rate, uint64_t burst)
 {
-    return rate->paid_until > node_clock() + burst;
+    return gcra_excess(rate->paid_until, node_clock(), burst);
 }
 
 static inline void rate_charge(struct rate *rate, uint64_t cost)
 {
-    uint64_t now = node_clock();
-    rate->paid_until = (rate->paid_until > now ? rate->paid_until : now) + cost;
+    rate->paid_until = gcra_after(rate->paid_until, node_clock(), cost);
 }

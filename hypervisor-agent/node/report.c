@@ -1,6 +1,10 @@
 /* What the node says of itself. */
 #include "node/agent.h"
 
+#include "node/survey.h"
+
+const char *const report_state_names[] = {"starting", "running", "draining", "stopping"};
+
 static json_int_t counter(const _Atomic uint64_t *count)
 {
     return (json_int_t)atomic_load_explicit(count, memory_order_relaxed);
@@ -24,10 +28,9 @@ static json_t *describe(const struct function *function, const char *state, json
 
 static json_t *describe_instance(const struct instance *instance)
 {
-    static const char *const states[] = {"starting", "running", "draining", "stopping"};
     const struct sure_counters *counters = &domain_seat(&instance->member)->counters;
-    json_t *row =
-        describe(instance->function, states[instance->state], json_integer(instance->vm->pid));
+    json_t *row = describe(instance->function, report_state_names[instance->state],
+                           json_integer(instance->vm->pid));
     json_object_update_new(row, json_pack("{sb sI sI sI sI sI}",                    //
                                           "emulated", instance->vm->emulated,       //
                                           "requests", counter(&counters->requests), //
@@ -70,5 +73,32 @@ json_t *report_domains(void)
             cells += domain->cells[index].use != CELL_FREE;
         json_array_append_new(rows, json_pack("{ss si}", "domain", domain->name, "cells", cells));
     }
+    return rows;
+}
+
+static json_t *describe_totals(const struct survey_function *row)
+{
+    json_t *counts = json_array(), *pids = json_array();
+    for (size_t i = 0; i < SURE_TALLY_COUNTS; i++) {
+        uint64_t sum = 0;
+        for (size_t caller = 0; caller < row->caller_count; caller++)
+            sum += row->callers[caller].counts[i];
+        json_array_append_new(counts, json_integer((json_int_t)sum));
+    }
+    for (size_t i = 0; i < row->pid_count; i++)
+        json_array_append_new(pids, json_integer(row->pids[i]));
+    return json_pack("{ss ss sI so so}", "app", row->subject->app, "function",
+                     row->subject->function, "queue", (json_int_t)row->queue, "counts", counts,
+                     "pids", pids);
+}
+
+json_t *report_functions(void)
+{
+    struct survey survey = survey_take();
+    json_t *rows = json_object();
+    for (size_t i = 0; i < survey.count; i++)
+        json_object_set_new(rows, survey.functions[i].subject->name,
+                            describe_totals(&survey.functions[i]));
+    survey_free(&survey);
     return rows;
 }

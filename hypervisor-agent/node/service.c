@@ -2,6 +2,7 @@
 #include "node/agent.h"
 
 #include "host/host.h"
+#include "node/sidecar.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -30,6 +31,7 @@ static struct gateway_order order_for(const struct function *function)
         {.service = {.timeout = spec->timeout, .max_body = spec->max_body, .kind = spec->kind}},
     };
     struct gateway_service *service = &order.service;
+    service->watch = sidecar_for_gateway(function);
     service->concurrency = spec->kind == SERVICE_INSTANCE ? 0 : spec->concurrency;
     snprintf(service->app, sizeof service->app, "%s", function->program.app->name);
     snprintf(service->function, sizeof service->function, "%s", spec->name);

@@ -20,6 +20,7 @@
 #define SURE_MAX_FUNCTIONS 256  /* in one app */
 #define SURE_MAX_TARGETS 512    /* an app's functions, and those of other apps that they call */
 #define SURE_MAX_CONCURRENCY 4096
+#define SURE_MAX_SETTING 1024 /* of one filter: its texts, each with a NUL */
 #define SURE_MAX_ENV                                                    \
     (128 * SURE_KIB) /* all NAME=value, each with its NUL and a pointer \
                       */

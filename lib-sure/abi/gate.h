@@ -55,7 +55,8 @@ struct sure_op {
     uint64_t head, body;
     uint64_t deadline; /* of a call; the runtime brings it forward as policy says */
     uint64_t cookie;   /* comes back in the call's event */
-    uint64_t origin;   /* from the outcome that began the stream */
+    uint64_t
+        origin; /* from the outcome that began the stream; of a CALL, 0 and the runtime's own */
 };
 
 enum sure_event_kind {

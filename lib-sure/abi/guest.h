@@ -80,7 +80,7 @@
 #define GUEST_DOORBELL 0xc
 /* A monitor may add the pool in chunks, each when the guest first reads its first byte. */
 #define GUEST_CHUNK 0x2000000
-#define GUEST_CELL_SIZE 0x81000
+#define GUEST_CELL_SIZE 0xa5000
 
 #ifndef __ASSEMBLER__
 

@@ -2,13 +2,15 @@
  * What lies in a domain's pool. Every member of the domain can write all of it, so it holds
  * offsets and never pointers or geometry, and a reader copies, checks, then uses the copy.
  *
- *   cell 0       the agent's seat, then one ownership word per step
- *   cells 1...   each a member's seat with its rings to the agent, or the rings of one link
+ *   cell 0       the agent's seat, then one ownership word per step, and those of rate limits
+ *   cells 1...   each a member's seat, tallies and rings to the agent, or the rings of one link
  *   steps        the bodies that are too large to copy
  */
 #pragma once
 
 #include "abi/bounds.h"
+#include "abi/tally.h"
+#include "abi/trace.h"
 
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -17,7 +19,8 @@
 #define SURE_PAGE 4096UL
 #define SURE_POOL_SIZE (CONFIG_SURE_POOL_GIB * SURE_GIB)
 #define SURE_RING_SIZE (256 * SURE_KIB)
-#define SURE_CELL_SIZE (SURE_PAGE + 2 * SURE_RING_SIZE)
+#define SURE_CELL_SIZE \
+    (SURE_PAGE + 2 * SURE_RING_SIZE + SURE_MAX_TARGETS * sizeof(struct sure_tally))
 #define SURE_STEPS_OFFSET (SURE_POOL_SIZE / 4)
 #define SURE_CELLS (SURE_STEPS_OFFSET / SURE_CELL_SIZE)
 #define SURE_STEP (2 * SURE_MIB)
@@ -79,15 +82,18 @@ struct sure_seat {
 struct sure_cell {
     struct sure_seat seat; /* unused in a link's cell */
     struct sure_ring_indexes indexes[2];
+    SURE_APART _Atomic uint64_t tallies_used[SURE_MAX_TARGETS / 64]; /* a bit for each */
     alignas(SURE_PAGE) char rings[2][SURE_RING_SIZE];
+    struct sure_tally tallies[SURE_MAX_TARGETS]; /* a seat's; only those in use take memory */
 };
 
-/* One message in a ring. Its head follows, then its body unless that is in a buffer. */
+/* One message in a ring. Its trace and head follow, then its body unless that is in a buffer. */
 struct sure_record {
     uint32_t frame; /* the ring's own */
     int16_t status; /* a reply's HTTP status or -errno; between agent and member, a kind */
     uint16_t hops;
-    uint32_t head_size, body_size;
+    uint16_t trace_size, head_size;
+    uint32_t body_size;
     uint64_t call;     /* the caller's name for the call, which its reply repeats */
     uint64_t sent;     /* node clock: the host's CLOCK_MONOTONIC */
     uint64_t deadline; /* node clock */
@@ -96,7 +102,8 @@ struct sure_record {
 };
 
 #define SURE_MAX_COPIED (64 * SURE_KIB)
-#define SURE_MAX_RECORD (sizeof(struct sure_record) + SURE_MAX_HEAD + SURE_MAX_COPIED)
+#define SURE_MAX_RECORD \
+    (sizeof(struct sure_record) + TRACE_MAX_SIZE + SURE_MAX_HEAD + SURE_MAX_COPIED)
 
 /* Between the agent and a member. The body is a struct sure_control unless it says otherwise. */
 enum sure_control_kind {
@@ -108,6 +115,7 @@ enum sure_control_kind {
     SURE_CONTROL_REFUSED, /* target, parent, error, until; with no error, use the links you have */
     SURE_CONTROL_POLICY,  /* target, policy */
     SURE_CONTROL_STOP,    /* say DRAINED once no request is open; no body */
+    SURE_CONTROL_SETTING, /* before GO; the body is a struct sure_setting */
 
     SURE_CONTROL_READY,   /* to the agent from here on */
     SURE_CONTROL_CONNECT, /* target, parent; it has no link, or only crowded ones */
@@ -116,14 +124,24 @@ enum sure_control_kind {
     SURE_CONTROL_DENIED,  /* target; the first call to it that policy refused */
     SURE_CONTROL_DRAINED, /* all its replies have gone, and it takes no more requests */
     SURE_CONTROL_LOG,     /* the body is what the function printed */
+    SURE_CONTROL_ENTRY,   /* the body is a struct sure_entry */
 };
 
 #define SURE_INBOUND UINT32_MAX /* as a target: this end of the link is the callee */
+
+/* See core/gcra.h. A cost of 0 is no limit. */
+struct sure_rate {
+    uint64_t cost, burst;
+};
 
 struct sure_policy {
     uint64_t timeout;
     uint32_t max_body;
     int32_t refusal; /* 0 if this member may call it */
+    /* Where the gateway sees to these, they are 0. */
+    struct sure_rate rate;
+    uint32_t rate_word;
+    uint32_t entry_uses;
 };
 
 struct sure_control {
@@ -131,6 +149,7 @@ struct sure_control {
     int32_t error;
     uint32_t service; /* for a callee: whom the calls are for */
     uint32_t parent;  /* for a link of follow-ups (abi/stream.h): the cell of that of requests */
+    uint32_t account; /* for the gateway as a callee: see zstack/board.h */
     uint64_t until;
     struct sure_policy policy;
 };
@@ -138,16 +157,40 @@ struct sure_control {
 struct sure_start {
     uint32_t id, concurrency;
     uint32_t self, target_count;
+    uint64_t random;
     struct sure_policy targets[SURE_MAX_TARGETS]; /* sent up to the count */
+};
+
+struct sure_setting {
+    uint32_t filter;              /* its place in the chain */
+    char texts[SURE_MAX_SETTING]; /* sent up to the last NUL */
+};
+
+#define SURE_RATE_LINES (SURE_RING_SIZE / 64)
+
+struct sure_rate_words {
+    _Atomic uint64_t lines[SURE_RATE_LINES][8];
 };
 
 _Static_assert((SURE_POOL_SIZE & (SURE_POOL_SIZE - 1)) == 0, "ivshmem needs a power of two");
 _Static_assert(sizeof(struct sure_cell) == SURE_CELL_SIZE, "a cell's header fills one page");
-_Static_assert(SURE_STEPS * sizeof(uint64_t) <= 2 * SURE_RING_SIZE, "the words fit in cell 0");
+_Static_assert(sizeof(struct sure_record) == 48, "a body of 64 bytes fits in two cache lines");
+_Static_assert(SURE_STEPS * sizeof(uint64_t) <= SURE_RING_SIZE, "the words fit in cell 0");
 _Static_assert(2 * SURE_MAX_RECORD < SURE_RING_SIZE, "an empty ring takes any record");
 _Static_assert(CONFIG_SURE_COPY_THRESHOLD <= SURE_MAX_COPIED, "a copied body fits in a record");
 
 static inline struct sure_cell *sure_cell_at(char *pool, uint32_t cell)
 {
     return (struct sure_cell *)(pool + cell * SURE_CELL_SIZE);
+}
+
+static inline struct sure_rate_words *sure_pool_rate_words(char *pool)
+{
+    return (struct sure_rate_words *)sure_cell_at(pool, SURE_AGENT_SEAT)->rings[1];
+}
+
+/* Each has a cache line to itself for as long as there are enough. */
+static inline _Atomic uint64_t *sure_rate_word(struct sure_rate_words *words, uint32_t number)
+{
+    return &words->lines[number % SURE_RATE_LINES][number / SURE_RATE_LINES % 8];
 }

@@ -24,8 +24,12 @@ int caller_send(struct sure_caller *caller, struct sure_target *target,
 {
     struct sure_outbound *outbound;
     int error = balance_choose(caller, target, request, &outbound);
-    if (error)
-        return error;
+    return error ? error : caller_send_on(caller, outbound, request, cookie, call);
+}
+
+int caller_send_on(struct sure_caller *caller, struct sure_outbound *outbound,
+                   struct sure_message *request, uint64_t cookie, struct sure_call **call)
+{
     if (!caller->free && caller->used == caller->capacity)
         return -EBUSY;
 

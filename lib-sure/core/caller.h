@@ -88,6 +88,9 @@ void caller_init(struct sure_caller *caller);
  */
 int caller_send(struct sure_caller *caller, struct sure_target *target,
                 struct sure_message *request, uint64_t cookie, struct sure_call **call);
+/* Its second half, on the link that balance_choose gave. */
+int caller_send_on(struct sure_caller *caller, struct sure_outbound *outbound,
+                   struct sure_message *request, uint64_t cookie, struct sure_call **call);
 
 /* The next call that has ended. Its buffer is the owner's; its other bytes last until a flush. */
 bool caller_next(struct sure_caller *caller, uint64_t now, struct sure_outcome *outcome);

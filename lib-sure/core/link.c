@@ -37,16 +37,43 @@ static uint32_t offer_name(const struct sure_link *link, uint64_t frame_end)
     return pool_offer_name(link->cell, frame_end / RING_ALIGN);
 }
 
+static size_t record_size(const struct sure_message *message)
+{
+    return sizeof(struct sure_record) + message->trace_size + message->head_size +
+           (message->buffer.count ? 0 : message->body_size);
+}
+
+static char *reserve(struct sure_link *link, size_t size)
+{
+    char *frame = link->port->flushes < link->full_until ? NULL : ring_reserve(&link->out, size);
+    if (!frame)
+        link->full_until = link->port->flushes + 1;
+    return frame;
+}
+
+bool link_has_room(struct sure_link *link, const struct sure_message *message)
+{
+    struct ring_writer *ring = &link->out;
+    uint64_t position = ring->position;
+    size_t size = ring_frame_size(record_size(message));
+    if (link->port->flushes >= link->full_until && position % SURE_RING_SIZE + size <= ring->lap &&
+        ring_has_room(ring, size))
+        return true;
+    if (!reserve(link, size))
+        return false;
+    /* Nothing has been published, so the frame can be taken back. */
+    ring->position = position;
+    ring->frames--;
+    return true;
+}
+
 bool link_send(struct sure_link *link, const struct sure_message *message)
 {
     struct pool_span buffer = message->buffer;
     size_t copied = buffer.count ? 0 : message->body_size;
-    size_t size = sizeof(struct sure_record) + message->head_size + copied;
-    char *frame = link->port->flushes < link->full_until ? NULL : ring_reserve(&link->out, size);
-    if (!frame) {
-        link->full_until = link->port->flushes + 1;
+    char *frame = reserve(link, record_size(message));
+    if (!frame)
         return false;
-    }
 
     if (buffer.count) {
         uint32_t needed = pool_steps(message->body_size);
@@ -58,6 +85,7 @@ bool link_send(struct sure_link *link, const struct sure_message *message)
     struct sure_record *record = (struct sure_record *)frame;
     record->status = (int16_t)message->status;
     record->hops = message->hops;
+    record->trace_size = message->trace_size;
     record->head_size = message->head_size;
     record->body_size = message->body_size;
     record->call = message->call;
@@ -65,10 +93,13 @@ bool link_send(struct sure_link *link, const struct sure_message *message)
     record->deadline = message->deadline;
     record->origin = message->origin >> 32;
     record->buffer = buffer.count ? buffer.first + 1 : 0;
+    char *head = (char *)(record + 1) + message->trace_size;
+    if (message->trace_size)
+        memcpy(record + 1, message->trace, message->trace_size);
     if (message->head_size)
-        memcpy(record + 1, message->head, message->head_size);
+        memcpy(head, message->head, message->head_size);
     if (copied)
-        memcpy((char *)(record + 1) + message->head_size, message->body, copied);
+        memcpy(head + message->head_size, message->body, copied);
 
     note_unflushed(link);
     link->wrote = true;
@@ -92,8 +123,12 @@ int link_peek(struct sure_link *link, struct sure_message *message)
     struct sure_record record = *(const volatile struct sure_record *)frame;
     size_t copied = record.buffer ? 0 : record.body_size;
     uint32_t steps = record.buffer ? pool_steps(record.body_size) : 0;
+    size_t head_at = sizeof record + record.trace_size;
     if (record.head_size > SURE_MAX_HEAD || record.body_size > SURE_MAX_BODY ||
-        copied > SURE_MAX_COPIED || sizeof record + record.head_size + copied > (size_t)frame_size)
+        copied > SURE_MAX_COPIED || head_at + record.head_size + copied > (size_t)frame_size)
+        return -EPROTO;
+    if (record.trace_size &&
+        (record.trace_size < TRACE_MIN_SIZE || record.trace_size > TRACE_MAX_SIZE))
         return -EPROTO;
     if (record.buffer && (!steps || record.buffer - 1 > SURE_STEPS - steps))
         return -EPROTO;
@@ -102,8 +137,10 @@ int link_peek(struct sure_link *link, struct sure_message *message)
         .call = record.call,
         .sent = record.sent,
         .deadline = record.deadline,
-        .head = frame + sizeof record,
-        .body = frame + sizeof record + record.head_size,
+        .head = frame + head_at,
+        .body = frame + head_at + record.head_size,
+        .trace = (const struct sure_trace *)(frame + sizeof record),
+        .trace_size = record.trace_size,
         .head_size = record.head_size,
         .body_size = record.body_size,
         .buffer = {steps ? record.buffer - 1 : 0, steps},

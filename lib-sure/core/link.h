@@ -14,14 +14,15 @@
 #include "core/pool.h"
 #include "core/ring.h"
 
-/* A message in private memory. Its sizes are checked; `head` and `body` may point into the pool. */
+/* A message in private memory. Its sizes are checked; its pointers may lead into the pool. */
 struct sure_message {
     uint64_t call, sent, deadline;
     const char *head, *body;
+    const struct sure_trace *trace; /* only `trace_size` bytes of it */
     uint32_t head_size, body_size;
-    struct pool_span buffer; /* if there is one, `body` is not used */
+    struct pool_span buffer; /* if there is one, a link does not use `body` */
     int32_t status;
-    uint32_t hops;
+    uint16_t hops, trace_size;
     uint64_t origin; /* see core/caller.h. Only the high half goes through a ring */
 };
 
@@ -62,6 +63,8 @@ void link_close(struct sure_link *link);
  * may be room.
  */
 bool link_send(struct sure_link *link, const struct sure_message *message);
+/* Whether link_send would succeed now. After false, it is as if that had failed. */
+bool link_has_room(struct sure_link *link, const struct sure_message *message);
 
 /* Sends a control message, on a seat's link. */
 bool link_tell(struct sure_link *link, enum sure_control_kind kind, const void *body, size_t size,

@@ -13,6 +13,14 @@ bool agent_tell(enum sure_control_kind kind, const void *body, size_t size)
     return link_tell(&line, kind, body, size, clock_to_node(runtime.now));
 }
 
+/* Half of the ring is left for what may not be lost. */
+static bool send_entry(const struct sure_entry *entry)
+{
+    line.out.lap = SURE_RING_SIZE; /* turning round early would count as filling it */
+    return line.out.position - ring_consumed(&line.out) < SURE_RING_SIZE / 2 &&
+           agent_tell(SURE_CONTROL_ENTRY, entry, sizeof *entry);
+}
+
 static void reach_cell(uint32_t cell)
 {
     if (cell >= SURE_CELLS)
@@ -20,12 +28,13 @@ static void reach_cell(uint32_t cell)
     platform_reach(cell * SURE_CELL_SIZE, SURE_CELL_SIZE);
 }
 
-static bool receive(void *body, size_t most, int *kind)
+/* Returns its kind, or 0 if there is none. */
+static int receive(void *body, size_t most, size_t *size)
 {
     struct sure_message message;
     int found = link_peek(&line, &message);
     if (!found)
-        return false;
+        return 0;
     if (found < 0 || message.buffer.count || message.body_size > most)
         runtime_die("its line to the agent is corrupt");
     if (message.status == SURE_CONTROL_START)
@@ -34,8 +43,27 @@ static bool receive(void *body, size_t most, int *kind)
         clock_catch_up(&message);
     __builtin_memcpy(body, message.body, message.body_size);
     link_consume(&line);
-    *kind = message.status;
-    return true;
+    *size = message.body_size;
+    return message.status;
+}
+
+static bool is_well_formed(struct sidecar_setting setting)
+{
+    bool at_start = true;
+    for (size_t i = 0; i < setting.size; i++) {
+        if (at_start && !setting.texts[i])
+            return false;
+        at_start = !setting.texts[i];
+    }
+    return at_start;
+}
+
+static void configure(const struct sure_setting *body, size_t size)
+{
+    struct sidecar_setting setting = {body->texts, size - offsetof(struct sure_setting, texts)};
+    if (setting.size > SURE_MAX_SETTING || !is_well_formed(setting) ||
+        !sidecar_configure(&runtime.sidecar, body->filter, setting))
+        runtime_die("the agent gave it a setting that no filter takes");
 }
 
 static void obey(int kind, const struct sure_control *control)
@@ -59,15 +87,20 @@ static void obey(int kind, const struct sure_control *control)
 
 void agent_poll(void)
 {
-    struct sure_control control;
-    int kind;
-    while (receive(&control, sizeof control, &kind)) {
+    union {
+        struct sure_control control;
+        struct sure_setting setting;
+    } body;
+    size_t size;
+    for (int kind; (kind = receive(&body, sizeof body, &size));) {
         if (kind == SURE_CONTROL_GO)
             runtime.serving = true;
         else if (kind == SURE_CONTROL_STOP)
             runtime.stopping = true;
+        else if (kind == SURE_CONTROL_SETTING)
+            configure(&body.setting, size);
         else
-            obey(kind, &control);
+            obey(kind, &body.control);
     }
     callee_tidy();
 }
@@ -91,15 +124,18 @@ void runtime_start(char *pool, uint32_t seat, uint64_t ticks_per_ms, struct sure
         .ring_doorbell = ring_doorbell,
     };
     runtime.info = info;
-    runtime.sidecar = (struct sidecar){&runtime.policy, &runtime.port.seat->counters};
+    runtime.sidecar = (struct sidecar){.policy = &runtime.policy,
+                                       .pool = pool,
+                                       .cell = sure_cell_at(pool, seat),
+                                       .send_entry = send_entry};
     runtime.clock.scale = sure_clock_scale(ticks_per_ms);
 
     struct sure_control up = {.cell = seat, .peer = SURE_AGENT_ID, .peer_seat = SURE_AGENT_SEAT};
     link_open(&line, &runtime.port, &up, LINK_CALLEE);
 
-    int kind;
+    size_t size;
     struct sure_start *policy = &runtime.policy;
-    if (!receive(policy, sizeof *policy, &kind) || kind != SURE_CONTROL_START ||
+    if (receive(policy, sizeof *policy, &size) != SURE_CONTROL_START ||
         policy->concurrency > SURE_MAX_CONCURRENCY || policy->target_count > SURE_MAX_TARGETS ||
         policy->self >= policy->target_count)
         runtime_die("the agent did not start it properly");

@@ -72,6 +72,12 @@ struct pool_span buffer_held(uint32_t handle, size_t size)
     return (struct pool_span){first, pool_steps(held_size[first])};
 }
 
+const char *buffer_bytes(struct pool_span buffer, size_t size)
+{
+    platform_reach(pool_offset(buffer), size);
+    return runtime.port.pool.base + pool_offset(buffer);
+}
+
 void buffer_revoke(struct pool_span buffer)
 {
     if (!buffer.count)

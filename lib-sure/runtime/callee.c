@@ -3,8 +3,10 @@
 
 struct inbound {
     struct sure_link link;
+    uint64_t refused_call;
     bool for_follow_ups;
     uint32_t owed; /* answers to requests whose deadlines passed while the ring was full */
+    int refusal;   /* of `refused_call`, while that has no room in the ring */
     enum { UNUSED, OPEN, CLOSED } state;
 };
 
@@ -31,6 +33,7 @@ void callee_link_up(const struct sure_control *up)
     inbounds[i].state = OPEN;
     inbounds[i].for_follow_ups = up->parent;
     inbounds[i].owed = 0;
+    inbounds[i].refusal = 0;
 }
 
 void callee_link_down(uint32_t cell)
@@ -65,7 +68,8 @@ static bool send_error(struct inbound *inbound, uint64_t call, int error)
     return link_send(&inbound->link, &reply);
 }
 
-static uint32_t open_request(struct inbound *inbound, const struct sure_message *message)
+static uint32_t open_request(struct inbound *inbound, const struct sure_message *message,
+                             struct kept_trace *trace)
 {
     struct request *request = TAILQ_FIRST(&spare_requests);
     if (request)
@@ -74,6 +78,7 @@ static uint32_t open_request(struct inbound *inbound, const struct sure_message 
         request = &requests[requests_used++];
     *request = (struct request){
         .inbound = inbound,
+        .trace = trace,
         .call = message->call,
         .deadline = message->deadline,
         .taken = runtime.now,
@@ -93,11 +98,48 @@ static uint32_t open_request(struct inbound *inbound, const struct sure_message 
     return request - requests;
 }
 
-/* The caller has given those calls up by itself, and only counts its answers. */
 static void pay_debts(struct inbound *inbound)
 {
+    if (inbound->refusal && send_error(inbound, inbound->refused_call, inbound->refusal))
+        inbound->refusal = 0;
+    /* The caller has given those calls up by itself, and only counts its answers. */
     while (inbound->owed && send_error(inbound, 0, -ETIMEDOUT))
         inbound->owed--;
+}
+
+static struct sidecar_passage passage_of(enum sidecar_point point, bool is_follow_up,
+                                         const struct sure_message *message)
+{
+    return (struct sidecar_passage){.point = point,
+                                    .is_follow_up = is_follow_up,
+                                    .message = message,
+                                    .now = clock_to_node(runtime.now)};
+}
+
+/* For a request whose buffer has been taken. Returns the sidecar's verdict. */
+static int hand_over(struct inbound *inbound, struct sure_message *message,
+                     const struct sidecar_passage *passage, struct event_queue *events)
+{
+    if (inbound->for_follow_ups)
+        message->trace_size = 0;
+    struct kept_trace *trace = message->trace_size ? tracing_keep(message) : NULL;
+    event_stage(events, message);
+    int verdict = sidecar_admit(&runtime.sidecar, passage);
+    if (verdict) {
+        tracing_drop(trace);
+        pool_release(&runtime.port.pool, message->buffer);
+        inbound->refusal = verdict;
+        inbound->refused_call = message->call;
+        pay_debts(inbound);
+        return verdict;
+    }
+    struct sure_event event = {
+        .kind = inbound->for_follow_ups ? SURE_EVENT_FOLLOW_UP : SURE_EVENT_REQUEST,
+        .request = open_request(inbound, message, trace),
+        .deadline = message->deadline,
+    };
+    event_add(events, event, message);
+    return 0;
 }
 
 /* Returns false if the link has nothing that can be taken now. */
@@ -113,26 +155,21 @@ static bool take_request(struct inbound *inbound, struct event_queue *events)
     clock_catch_up(&message);
     message.deadline = clock_from_node(message.deadline);
 
-    struct sidecar_passage passage = {SIDECAR_REQUEST_IN, 0, &message};
+    struct sidecar_passage passage =
+        passage_of(SIDECAR_REQUEST_IN, inbound->for_follow_ups, &message);
     int verdict =
         runtime.now >= message.deadline ? -ETIMEDOUT : sidecar_check(&runtime.sidecar, &passage);
     if (!verdict && !link_take(link, &message))
         verdict = -ECONNRESET;
     if (verdict && !send_error(inbound, message.call, verdict))
         return false;
-    sidecar_observe(&runtime.sidecar, &passage, verdict);
     if (verdict) {
         link_discard(link, &message);
-        return true;
+    } else {
+        verdict = hand_over(inbound, &message, &passage, events);
+        link_consume(link);
     }
-
-    struct sure_event event = {
-        .kind = inbound->for_follow_ups ? SURE_EVENT_FOLLOW_UP : SURE_EVENT_REQUEST,
-        .request = open_request(inbound, &message),
-        .deadline = message.deadline,
-    };
-    event_add(events, event, &message);
-    link_consume(link);
+    sidecar_observe(&runtime.sidecar, &passage, verdict);
     return true;
 }
 
@@ -154,7 +191,7 @@ static void collect(struct event_queue *events, bool hold_requests, bool follow_
         if (inbound->state != OPEN || inbound->for_follow_ups != follow_ups)
             continue;
         pay_debts(inbound);
-        while (!inbound->owed && events->room >= SURE_MAX_EVENT &&
+        while (!inbound->owed && !inbound->refusal && events->room >= SURE_MAX_EVENT &&
                can_take_more(inbound, hold_requests) && take_request(inbound, events))
             first_to_serve[follow_ups] = index;
     }
@@ -205,15 +242,22 @@ static bool send_reply(struct request *request, const struct sure_op *op)
     /* A late reply always becomes a timeout, whichever clock notices first. */
     bool late = runtime.now >= request->deadline;
     int verdict = !request->inbound ? -ECONNRESET : late ? -ETIMEDOUT : 0;
-    if (!verdict && !link_send(&request->inbound->link, &reply))
-        return false;
-    if (verdict == -ETIMEDOUT && !send_error(request->inbound, request->call, verdict))
+    struct sidecar_passage passage = passage_of(SIDECAR_REPLY_OUT, request->is_follow_up, &reply);
+    if (!verdict) {
+        struct inbound *inbound = request->inbound;
+        if (!link_has_room(&inbound->link, &reply))
+            return false;
+        verdict = sidecar_admit(&runtime.sidecar, &passage);
+        if (!(verdict ? send_error(inbound, request->call, verdict)
+                      : link_send(&inbound->link, &reply)))
+            return false; /* its caller has taken the room back */
+    } else if (verdict == -ETIMEDOUT && !send_error(request->inbound, request->call, verdict)) {
         request->inbound->owed++;
+    }
     buffer_revoke(reply.buffer);
     if (verdict)
         pool_release(&runtime.port.pool, reply.buffer);
-    sidecar_observe(&runtime.sidecar, &(struct sidecar_passage){SIDECAR_REPLY_OUT, 0, &reply},
-                    verdict);
+    sidecar_observe(&runtime.sidecar, &passage, verdict);
     return true;
 }
 
@@ -238,6 +282,7 @@ int callee_reply(struct sure_op *op)
     if (early)
         return 0;
     request->open = false;
+    tracing_drop(request->trace);
     open_count[request->is_follow_up]--;
     /* Before the reply is published, so that its caller never finds it still open. */
     if (!request->is_follow_up) {

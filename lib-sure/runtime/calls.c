@@ -2,6 +2,12 @@
 #include "runtime/runtime.h"
 
 static struct sure_call slots[SURE_MAX_CALLS];
+/* By slot. A slot's own cookie is its number. */
+static struct note {
+    uint64_t cookie, began;
+    uint32_t target;
+    bool is_follow_up;
+} notes[SURE_MAX_CALLS];
 static struct sure_target targets[SURE_MAX_TARGETS];
 static struct sure_outbound outbounds[CONFIG_SURE_MAX_LINKS]; /* unused ones have no target */
 static struct sure_caller caller;
@@ -54,14 +60,56 @@ static void report_denial(uint32_t target)
             tell_agent(&caller, SURE_CONTROL_DENIED, &(struct sure_control){.target = target});
 }
 
+/* Returns SURE_OP_PENDING, 0 or -errno. */
+static int send_call(const struct sure_op *op, struct sure_message *message,
+                     struct sidecar_passage *passage)
+{
+    struct sure_outbound *outbound;
+    struct sure_call *call;
+    int error = balance_choose(&caller, &targets[op->target], message, &outbound);
+    if (error)
+        return error == -EAGAIN ? SURE_OP_PENDING : error;
+    if (outbound->broken || !link_has_room(&outbound->link, message))
+        return SURE_OP_PENDING;
+    if ((error = sidecar_admit(&runtime.sidecar, passage)))
+        return error;
+    if ((error = caller_send_on(&caller, outbound, message, 0, &call)))
+        return error == -EAGAIN ? SURE_OP_PENDING : error;
+
+    call->cookie = passage->call = call - slots;
+    notes[passage->call] =
+        (struct note){op->cookie, passage->began, op->target, passage->is_follow_up};
+    buffer_revoke(message->buffer);
+    return 0;
+}
+
+/* A call that has to wait keeps its start in `origin`, where the function may change it. */
+static uint64_t start_of(struct sure_op *op, const struct request *parent)
+{
+    if (op->kind != SURE_OP_CALL)
+        return runtime.now;
+    if (op->origin < parent->taken || op->origin > runtime.now)
+        op->origin = runtime.now;
+    return op->origin;
+}
+
 int calls_submit(struct sure_op *op)
 {
     const struct request *parent = callee_request(op->request);
     struct sure_message message = op_message(op);
-    message.hops = parent->hops + 1;
+    message.hops = sure_min(parent->hops + 1, UINT16_MAX);
     message.origin = op->kind == SURE_OP_FOLLOW_UP ? op->origin : 0;
+    if (parent->trace && !message.origin)
+        tracing_continue(parent->trace, &message);
 
-    struct sidecar_passage passage = {SIDECAR_CALL_OUT, op->target, &message};
+    struct sidecar_passage passage = {
+        .point = SIDECAR_CALL_OUT,
+        .is_follow_up = message.origin,
+        .message = &message,
+        .now = message.sent,
+        .target = op->target,
+        .began = clock_to_node(start_of(op, parent)),
+    };
     int verdict = sidecar_check(&runtime.sidecar, &passage);
     if (verdict == -EACCES)
         report_denial(op->target);
@@ -69,18 +117,25 @@ int calls_submit(struct sure_op *op)
         uint64_t allowed = runtime.now + runtime.policy.targets[op->target].timeout;
         op->deadline = sure_min(op->deadline, sure_min(parent->deadline, allowed));
         message.deadline = clock_to_node(op->deadline);
-        verdict = runtime.now >= op->deadline ? -ETIMEDOUT : 0;
+        verdict = runtime.now >= op->deadline ? -ETIMEDOUT : send_call(op, &message, &passage);
     }
-    if (!verdict) {
-        struct sure_call *call;
-        verdict = caller_send(&caller, &targets[op->target], &message, op->cookie, &call);
-        if (verdict == -EAGAIN)
-            return SURE_OP_PENDING;
-    }
-    if (!verdict)
-        buffer_revoke(message.buffer);
-    sidecar_observe(&runtime.sidecar, &passage, verdict);
+    if (verdict != SURE_OP_PENDING)
+        sidecar_observe(&runtime.sidecar, &passage, verdict);
     return verdict;
+}
+
+/* Stages a reply, or puts the reason why the function cannot have it in its place. */
+static void admit_reply(struct sure_message *reply, const struct sidecar_passage *passage,
+                        const struct event_queue *events)
+{
+    reply->trace_size = 0;
+    event_stage(events, reply);
+    int verdict =
+        buffer_fits_quota(reply->buffer) ? sidecar_admit(&runtime.sidecar, passage) : -ENOMEM;
+    if (verdict) {
+        pool_release(&runtime.port.pool, reply->buffer);
+        *reply = (struct sure_message){.status = verdict};
+    }
 }
 
 void calls_collect(struct event_queue *events)
@@ -89,17 +144,22 @@ void calls_collect(struct event_queue *events)
     while (events->room >= SURE_MAX_EVENT &&
            caller_next(&caller, clock_to_node(runtime.now), &outcome)) {
         struct sure_message *reply = &outcome.reply;
+        const struct note *note = &notes[outcome.cookie];
         clock_catch_up(reply);
-        if (reply->status != -ERESTART) {
-            if (!buffer_fits_quota(reply->buffer)) {
-                pool_release(&runtime.port.pool, reply->buffer);
-                *reply = (struct sure_message){.status = -ENOMEM};
-            }
-            struct sidecar_passage passage = {SIDECAR_OUTCOME_IN, 0, reply};
-            sidecar_observe(&runtime.sidecar, &passage, reply->status < 0 ? reply->status : 0);
-        }
+        struct sidecar_passage passage = {
+            .point = SIDECAR_OUTCOME_IN,
+            .is_follow_up = note->is_follow_up,
+            .message = reply,
+            .now = clock_to_node(runtime.now),
+            .target = note->target,
+            .call = outcome.cookie,
+            .began = note->began,
+        };
+        if (reply->status > 0)
+            admit_reply(reply, &passage, events);
+        sidecar_observe(&runtime.sidecar, &passage, reply->status < 0 ? reply->status : 0);
         struct sure_event event = {
-            .kind = SURE_EVENT_OUTCOME, .cookie = outcome.cookie, .origin = reply->origin};
+            .kind = SURE_EVENT_OUTCOME, .cookie = note->cookie, .origin = reply->origin};
         event_add(events, event, reply);
     }
 }

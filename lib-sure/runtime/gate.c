@@ -1,8 +1,8 @@
 /* One crossing of the gate: run the function's operations, gather its events, wait if need be. */
 #include "runtime/runtime.h"
 
-_Static_assert(sizeof(struct sure_event) + SURE_MAX_RECORD + 8 <= SURE_MAX_EVENT,
-               "any record fits in an event");
+_Static_assert(sizeof(struct sure_event) + SURE_MAX_RECORD + 128 <= SURE_MAX_EVENT,
+               "any record fits in an event, with its trace as text");
 
 struct runtime runtime;
 
@@ -34,14 +34,33 @@ struct sure_message op_message(const struct sure_op *op)
     if (op->head_size > SURE_MAX_HEAD ||
         (!op->buffer && op->body_size > CONFIG_SURE_COPY_THRESHOLD))
         runtime_die("it passed the gate a message that is too large to copy");
+    struct pool_span buffer =
+        op->buffer ? buffer_held(op->buffer, op->body_size) : (struct pool_span){0, 0};
     return (struct sure_message){
         .sent = clock_to_node(runtime.now),
         .head = function_memory(op->head, op->head_size),
         .head_size = op->head_size,
-        .body = op->buffer ? NULL : function_memory(op->body, op->body_size),
+        .body = op->buffer ? buffer_bytes(buffer, op->body_size)
+                           : function_memory(op->body, op->body_size),
         .body_size = op->body_size,
-        .buffer = op->buffer ? buffer_held(op->buffer, op->body_size) : (struct pool_span){0, 0},
+        .buffer = buffer,
     };
+}
+
+void event_stage(const struct event_queue *events, struct sure_message *message)
+{
+    char *head = events->next + sizeof(struct sure_event);
+    /* First, so that they hide any that the caller has set. */
+    size_t size = message->trace_size ? tracing_write_fields(head, message->trace) : 0;
+    if (message->head_size)
+        __builtin_memcpy(head + size, message->head, message->head_size);
+    message->head = head;
+    message->head_size += size;
+    if (message->buffer.count)
+        message->body = buffer_bytes(message->buffer, message->body_size);
+    else if (message->body_size)
+        message->body =
+            __builtin_memcpy(head + message->head_size, message->body, message->body_size);
 }
 
 void event_add(struct event_queue *events, struct sure_event event,
@@ -57,12 +76,7 @@ void event_add(struct event_queue *events, struct sure_event event,
         event.body = buffer_give(message->buffer, message->body_size);
     }
 
-    char *bytes = events->next + sizeof event;
     *(struct sure_event *)events->next = event;
-    if (message->head_size)
-        __builtin_memcpy(bytes, message->head, message->head_size);
-    if (copied)
-        __builtin_memcpy(bytes + message->head_size, message->body, copied);
     events->next += event.size;
     events->room -= event.size;
 }
@@ -116,6 +130,7 @@ static void run_ops(struct crossing *crossing)
         slot->result = (int16_t)result;
         if (sure_op_is_call(&op)) {
             slot->deadline = op.deadline;
+            slot->origin = op.origin;
         } else if (op.kind == SURE_OP_ALLOC) {
             slot->buffer = op.buffer;
             slot->body = op.body;

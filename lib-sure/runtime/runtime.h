@@ -39,7 +39,12 @@ struct event_queue {
 
 _Noreturn void runtime_die(const char *why);
 void *function_memory(uint64_t address, size_t size);
-/* Copies a message out to the function, which then holds its buffer. Needs SURE_MAX_EVENT. */
+/*
+ * Copies a received message to where the next event goes, and points it at bytes that only this
+ * instance can change. Its buffer must have been taken, and its trace kept. Needs SURE_MAX_EVENT.
+ */
+void event_stage(const struct event_queue *events, struct sure_message *message);
+/* Gives the staged message to the function, which then holds its buffer. */
 void event_add(struct event_queue *events, struct sure_event event,
                const struct sure_message *message);
 /* The message that an operation describes. */
@@ -69,13 +74,32 @@ struct pool_span buffer_held(uint32_t handle, size_t size);
 bool buffer_fits_quota(struct pool_span buffer);
 /* Hands a buffer that this member owns to the function. Returns its address. */
 uint64_t buffer_give(struct pool_span buffer, size_t size);
+/* Where the runtime can read a buffer that this member owns. */
+const char *buffer_bytes(struct pool_span buffer, size_t size);
 /* Takes a buffer from the function, now that it has been sent. */
 void buffer_revoke(struct pool_span buffer);
+
+/* tracing.c */
+
+struct kept_trace {
+    struct kept_trace *next;
+    uint16_t size;
+    struct sure_trace trace;
+};
+
+/* For a request that is no follow-up, which then points to the copy. */
+struct kept_trace *tracing_keep(struct sure_message *request);
+void tracing_drop(struct kept_trace *place);
+/* Gives a call the next hop of a trace, which lasts until this is called again. */
+void tracing_continue(const struct kept_trace *parent, struct sure_message *call);
+/* Writes the headers that show a trace to the function. Returns their size. */
+size_t tracing_write_fields(char *head, const struct sure_trace *trace);
 
 /* callee.c: requests to this function. Operations return SURE_OP_PENDING, 0 or -errno. */
 
 struct request {
-    struct inbound *inbound; /* NULL once the caller has gone */
+    struct inbound *inbound;  /* NULL once the caller has gone */
+    struct kept_trace *trace; /* or NULL */
     uint64_t call, deadline;
     uint64_t taken, began; /* a stream begins afresh with each renewal */
     uint32_t hops;

@@ -81,10 +81,12 @@ def sidecar(session: Session, behind: int, workers: int, certificate: Path | Non
     return port
 
 
-def proxy(session: Session, hops: Mapping[int, int]) -> subprocess.Popen[bytes]:
+def proxy(
+    session: Session, hops: Mapping[int, int], connections: int = 16000
+) -> subprocess.Popen[bytes]:
     """One worker, which passes what comes to each free port in `hops` on to its partner."""
     servers = "".join(_hop(port, behind) for port, behind in hops.items())
-    return _start(session, PAGE_BUFFERS + servers, workers=1, connections=16000)
+    return _start(session, PAGE_BUFFERS + servers, workers=1, connections=connections)
 
 
 def _server(port: int, location: str, certificate: Path | None) -> str:

@@ -160,7 +160,7 @@ def test_bad_manifest(app, manifest, line, phrase):
 
 @pytest.mark.parametrize(
     "entry",
-    ["export: {in: [a]}", "    rate: x", "    topics: x"],
+    ["export: {in: [a]}", "    topics: x"],
 )
 def test_key_that_does_not_work_yet(app, entry):
     key = entry.split(":")[0].strip()

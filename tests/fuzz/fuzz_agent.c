@@ -238,6 +238,7 @@ static void deploy(void)
         bool outside = who == OUTSIDER;
         specs[who].timeout = 3600 * SURE_SECOND; /* so that no real timer goes off */
         specs[who].concurrency = 2;
+        specs[who].has_access_log = true;
         specs[who].scale = (struct app_scale){
             .max = 2, .idle = outside ? SURE_MAX_TIMEOUT : SURE_SECOND, .slo = SURE_SECOND};
         services[who] = (struct service){who, &functions[who]};
@@ -272,10 +273,16 @@ static void give_seeds(void)
              {WATCH, .size = ~0U}, {TELL, .status = SURE_CONTROL_DRAINED}, {TURN});
     for (uint32_t size = SURE_MAX_LOG; size <= SURE_MAX_LOG + 1; size++)
         SEED({SEND, .status = SURE_CONTROL_LOG, .size = size});
+    SEED({SEND, .status = SURE_CONTROL_ENTRY, .size = sizeof(struct sure_entry)},
+         {SCRIBBLE,
+          .size = offsetof(struct sure_cell, rings[LINK_CALLEE][sizeof(struct sure_record)]),
+          .status = 7, .value = SECOND},
+         {TURN});
     const uint32_t places[] = {
         offsetof(struct sure_seat, fault),
         offsetof(struct sure_seat, last_words),
         offsetof(struct sure_seat, busy_since),
+        offsetof(struct sure_cell, tallies_used),
         offsetof(struct sure_seat, load.open),
         offsetof(struct sure_seat, load.open_time),
         offsetof(struct sure_cell, indexes[LINK_CALLER].consumed),

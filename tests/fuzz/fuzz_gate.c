@@ -192,6 +192,10 @@ static void give_seeds(void)
              {REFUSE}, {LINK_UP, CALLEE}, call, wait);
         SEED(request, wait, {SURE_OP_CALL, FORBIDDEN_TARGET, .buffer = buffer, .size = *size}, wait,
              {LINK_DOWN, CALLER}, reply, {ENTER});
+        const struct step traced = {REQUEST, .size = *size,
+                                    .head_size = (TRACE_MAX_STATE + 1) << 16};
+        SEED(traced, wait, call, wait, {PAUSE}, {READ, CALLEE}, {FILTER}, {RESPOND, .size = *size},
+             traced, wait, reply, wait, {HEAR}, {READ});
         SEED(request, wait, reply, {SURE_OP_ALLOC, .size = *size}, wait, {READ},
              {SURE_OP_ALLOC, .size = *size}, {SURE_OP_FREE, .buffer = 1}, wait);
     }

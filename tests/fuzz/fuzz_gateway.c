@@ -8,7 +8,9 @@
 
 #include "channel.h"
 #include "domain.h"
+#include "watch.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -49,6 +51,7 @@ static void order(uint32_t kind, enum who who, struct sure_control link, int doo
     link.cell = FIRST_LINK + who;
     link.target = who == BRIDGED ? SURE_INBOUND : who;
     link.service = HONEST;
+    link.account = 1 + BRIDGED;
     struct gateway_order message = {.kind = kind, .domain = domain_of(who), .control = link};
     require(domains_obey(&message, (int[]){doorbell, -1}) == 0);
 }
@@ -225,7 +228,11 @@ static void add_domain(uint32_t number)
     struct gateway_order domain = {GATEWAY_DOMAIN, number, .member = {GATEWAY_ID, GATEWAY_SEAT}};
     struct gateway_order service = {
         GATEWAY_SERVICE, number,
-        .service = {.number = number, .timeout = TIMEOUT, .max_body = MAX_BODY}};
+        .service = {
+            .number = number,
+            .timeout = TIMEOUT,
+            .max_body = MAX_BODY,
+            .watch = {.entry_uses = SURE_ENTRY_LINE | SURE_ENTRY_SPAN, .account = 1 + number}}};
     require(domains_obey(&domain, (int[]){file, doorbells[number]}) == 0);
     require(domains_obey(&service, (int[]){-1, -1}) == 0);
     services[number] = service_numbered(number);
@@ -244,7 +251,7 @@ static void give_seeds(void)
              {WAIT, .size = TIMEOUT}, {TURN});
         SEED({CALL, .size = *size}, {CALL, .size = *size}, {CALL, .size = *size},
              {CALL, .size = *size}, {TURN}, {TURN}, {TURN}, {TURN}, {READ, BRIDGED},
-             {CALL, .size = *size}, {TURN}, {KILL, BRIDGED});
+             {CALL, .size = *size, .head_size = 9 << 16 | 9}, {TURN}, {KILL, BRIDGED});
     }
     for (uint32_t field = 0; field < sizeof(struct sure_record); field += sizeof(uint32_t)) {
         SEED({START}, {TURN}, {READ}, {REPLY, .status = 200, .size = MAX_BODY},
@@ -271,6 +278,9 @@ void fuzz_start(void)
     agent_channel = channel[1];
     peers_doorbell = eventfd(0, EFD_NONBLOCK);
     domains_start(channel[0]);
+    int board = memfd_create("board", 0);
+    require(ftruncate(board, sizeof(struct board)) == 0);
+    require(watch_start(&(struct board_order){true, 1}, board, open("/dev/null", O_WRONLY)) == 0);
     add_domain(HOSTILE);
     add_domain(HONEST);
     give_seeds();

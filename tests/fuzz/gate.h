@@ -21,6 +21,7 @@ enum action {
     RESPOND,
     READ,
     HEAR,
+    FILTER,
     ACTIONS,
 };
 

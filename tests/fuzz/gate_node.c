@@ -1,6 +1,8 @@
 /* The runtime's agent, callers and callees. They keep the rules, and check that it does. */
 #include "gate.h"
 
+#include "core/sidecar/sidecar.h"
+
 #include <string.h>
 
 #define TIMEOUT (100 * SURE_MS)
@@ -64,6 +66,10 @@ static bool hear_runtime(void)
         holds_cell[who] = false;
     } else if (message.status == SURE_CONTROL_DENIED) {
         require(control->target < TARGETS && control->target != ALLOWED_TARGET);
+    } else if (message.status == SURE_CONTROL_ENTRY) {
+        const struct sure_entry *entry = (const struct sure_entry *)message.body;
+        require(message.body_size == sizeof *entry && entry->target == ALLOWED_TARGET);
+        require(entry->status && entry->status != -ERESTART && entry->duration <= fuzz_now);
     } else if (message.status == SURE_CONTROL_READY) {
         tell(SURE_CONTROL_GO, NULL, 0);
     } else {
@@ -96,6 +102,17 @@ static bool read_message(enum who who)
     return true;
 }
 
+/* From then on, each optional filter is given the bytes that peers send. */
+static void choose_filters(void)
+{
+    const char *name;
+    const struct sidecar_filter *filter;
+    for (struct sure_setting setting = {0, {PEER_BYTE}};
+         (filter = sidecar_filter_at(setting.filter, &name)); setting.filter++)
+        if (filter->configure)
+            tell(SURE_CONTROL_SETTING, &setting, offsetof(struct sure_setting, texts[2]));
+}
+
 void gate_node_act(const struct step *step)
 {
     enum who who = step->who % PEERS;
@@ -124,6 +141,9 @@ void gate_node_act(const struct step *step)
     case READ:
         read_message(who);
         break;
+    case FILTER:
+        choose_filters();
+        break;
     case HEAR:
         hear_runtime();
         break;
@@ -151,6 +171,7 @@ void gate_node_start(void)
 {
     memset(gate_pool, 0, SURE_PAGE + SURE_STEPS * sizeof(uint64_t));
     memset(sure_cell_at(gate_pool, RUNTIME_SEAT), 0, SURE_PAGE);
+    *sure_rate_word(sure_pool_rate_words(gate_pool), 0) = 0;
     memset(holds_cell, 0, sizeof holds_cell);
     next_id = RUNTIME_ID + 1;
 
@@ -163,7 +184,8 @@ void gate_node_start(void)
         .self = OWN_TARGET,
         .target_count = TARGETS,
         .targets = {[OWN_TARGET] = {TIMEOUT, MAX_BODY, -EACCES},
-                    [ALLOWED_TARGET] = {TIMEOUT, MAX_BODY, 0},
+                    [ALLOWED_TARGET] = {TIMEOUT, MAX_BODY, .rate = {SURE_US, SURE_MS},
+                                        .entry_uses = SURE_ENTRY_SPAN},
                     [FORBIDDEN_TARGET] = {TIMEOUT, MAX_BODY, -EACCES}},
     };
     tell(SURE_CONTROL_START, &start, offsetof(struct sure_start, targets[TARGETS]));

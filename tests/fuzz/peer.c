@@ -43,13 +43,16 @@ static bool fill_buffer(struct sure_pool *pool, struct sure_message *message)
 
 static bool send_message(struct peer *peer, const struct step *step, struct sure_message message)
 {
-    static char bytes[SURE_MAX_COPIED];
+    static alignas(struct sure_trace) char bytes[SURE_MAX_COPIED];
     if (!bytes[0])
         memset(bytes, PEER_BYTE, sizeof bytes);
     message.sent = fuzz_now;
     message.head = message.body = bytes;
-    message.head_size = step->head_size % (SURE_MAX_HEAD + 1);
+    message.head_size = (uint16_t)step->head_size % (SURE_MAX_HEAD + 1);
     message.body_size = step->size % MAX_SIZE;
+    size_t traced = step->head_size >> 16; /* PEER_BYTE makes it a recorded one */
+    message.trace = (const struct sure_trace *)bytes;
+    message.trace_size = traced ? TRACE_MIN_SIZE + (traced - 1) % (TRACE_MAX_STATE + 1) : 0;
 
     bool by_buffer = message.body_size > SURE_MAX_COPIED || (step->buffer && message.body_size);
     if (by_buffer && !fill_buffer(&peer->port.pool, &message))

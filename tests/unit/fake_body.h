@@ -42,3 +42,8 @@ struct service *service_follow_ups(struct service *service)
 {
     return service;
 }
+
+void exchange_refuse(struct exchange *exchange, int error)
+{
+    assert_true(exchange->service && exchange->head && error < 0);
+}

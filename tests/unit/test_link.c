@@ -79,8 +79,12 @@ static void a_message_arrives_as_it_was_sent(void **state)
     (void)state;
     const uint32_t sizes[][2] = {{0, 0}, {1, 0}, {0, 1}, {7, 17}, {SURE_MAX_HEAD, SURE_MAX_COPIED}};
     for (size_t i = 0; i < sizeof sizes / sizeof sizes[0]; i++) {
-        struct sure_message got, sent = {UINT64_MAX,  2,      3,      text + 1, text, sizes[i][0],
-                                         sizes[i][1], {0, 0}, -ELOOP, 5,        0};
+        const struct sure_trace trace = {.span = 4, .state = "a=1"};
+        struct sure_message got, sent = {UINT64_MAX, 2,      3,           text + 1,
+                                         text,       &trace, sizes[i][0], sizes[i][1],
+                                         {0, 0},     -ELOOP, 5,           i % 2 * TRACE_MAX_SIZE,
+                                         0};
+        assert_true(link_has_room(&caller.link, &sent));
         assert_true(link_send(&caller.link, &sent));
         assert_int_equal(link_peek(&callee.link, &got), 0);
         flush(&caller);
@@ -90,6 +94,8 @@ static void a_message_arrives_as_it_was_sent(void **state)
         assert_true(got.call == UINT64_MAX && got.sent == 2 && got.deadline == 3);
         assert_true(got.status == -ELOOP && got.hops == 5 && !got.buffer.count);
         assert_true(got.head_size == sent.head_size && got.body_size == sent.body_size);
+        assert_int_equal(got.trace_size, sent.trace_size);
+        assert_memory_equal(got.trace, &trace, sent.trace_size);
         assert_memory_equal(got.head, sent.head, sent.head_size);
         assert_memory_equal(got.body, sent.body, sent.body_size);
         link_consume(&callee.link);
@@ -185,7 +191,10 @@ static void a_record_with_impossible_sizes_is_refused(void **state)
         {{RING_ALIGN, .head_size = 1, .body_size = room}, -EPROTO},
         {{roomy, .head_size = SURE_MAX_HEAD + 1}, -EPROTO},
         {{roomy, .body_size = SURE_MAX_COPIED + 1}, -EPROTO},
-        {{roomy, .head_size = UINT32_MAX, .body_size = 1}, -EPROTO},
+        {{roomy, .head_size = UINT16_MAX, .body_size = 1}, -EPROTO},
+        {{roomy, .trace_size = TRACE_MIN_SIZE - 1}, -EPROTO},
+        {{roomy, .trace_size = TRACE_MAX_SIZE + 1}, -EPROTO},
+        {{RING_ALIGN, .trace_size = TRACE_MIN_SIZE}, -EPROTO},
         {{roomy, .body_size = SURE_MAX_BODY, .buffer = 1}, 1},
         {{roomy, .body_size = SURE_MAX_BODY + 1, .buffer = 1}, -EPROTO},
         {{roomy, .body_size = 0, .buffer = 1}, -EPROTO},

@@ -9,6 +9,7 @@ static const struct http_failure_text texts[] = {
     [HTTP_BAD_HOST] = {400, "bad-host", "The request needs exactly one valid Host header.\n"},
     [HTTP_BAD_FRAMING] = {400, "bad-framing", "The body's length or chunks are malformed.\n"},
     [HTTP_INCOMPLETE] = {400, "incomplete", "The client stopped before the request's end.\n"},
+    [HTTP_FILTERED] = {403, "filtered", "A filter refused the request or its reply.\n"},
     [HTTP_NO_ROUTE] = {404, "no-route", "No function serves this host and path.\n"},
     [HTTP_SLOW_CLIENT] = {408, "slow-client", "The request took too long to arrive.\n"},
     [HTTP_BODY_TOO_LARGE] = {413, "body-too-large", "The body is over the function's max_body.\n"},
@@ -34,6 +35,8 @@ enum http_failure http_failure_from_errno(int error)
     switch (error) {
     case -ENOENT:
         return HTTP_NO_ROUTE;
+    case -EPERM:
+        return HTTP_FILTERED;
     case -EMSGSIZE:
         return HTTP_BODY_TOO_LARGE;
     case -EAGAIN:

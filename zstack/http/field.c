@@ -2,6 +2,7 @@
 
 #include <strings.h>
 
+#include "abi/trace.h"
 #include "http/server.h"
 
 #define SIZED(text) text, sizeof(text) - 1
@@ -17,6 +18,8 @@ static const struct {
     {SIZED("Connection"), HTTP_FIELD_CONNECTION},
     {SIZED("Date"), HTTP_FIELD_DATE},
     {SIZED("Expect"), HTTP_FIELD_EXPECT},
+    {SIZED(TRACE_PARENT_HEADER), HTTP_FIELD_TRACE},
+    {SIZED(TRACE_STATE_HEADER), HTTP_FIELD_TRACE},
     {SIZED("Transfer-Encoding"), HTTP_FIELD_TRANSFER_ENCODING},
     {SIZED("Keep-Alive"), HTTP_FIELD_LOCAL},
     {SIZED("Proxy-Authenticate"), HTTP_FIELD_LOCAL},

@@ -11,6 +11,7 @@ enum http_field {
     HTTP_FIELD_DATE,
     HTTP_FIELD_EXPECT,
     HTTP_FIELD_HOST,
+    HTTP_FIELD_TRACE,
     /* From here on they never cross the gateway, in either direction. */
     HTTP_FIELD_LOCAL,
     HTTP_FIELD_CONNECTION,

@@ -5,6 +5,9 @@
  */
 #include "http/request.h"
 
+#include "http/request_trace.h"
+
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -28,6 +31,13 @@ static int check(struct http_request *request, enum http_failure failure)
     request->failure = failure;
     request->manner.keep_alive = false;
     return -1;
+}
+
+/* The same, for a request that has found its function, and so counts as one of its own. */
+static int refuse(struct http_request *request, int error)
+{
+    exchange_refuse(&request->exchange, error);
+    return check(request, http_failure_from_errno(error));
 }
 
 static enum http_failure too_much_framing(const struct http_request *request)
@@ -118,7 +128,7 @@ static int on_payload_size(llhttp_t *parser)
 {
     struct http_request *request = parser->data;
     if (parser->content_length > request->body_limit - request->exchange.body.size)
-        return check(request, HTTP_BODY_TOO_LARGE);
+        return refuse(request, -EMSGSIZE);
     request->payload_left = parser->content_length;
     return 0;
 }
@@ -142,6 +152,8 @@ static int on_headers_complete(llhttp_t *parser)
         return -1;
     }
     request_head_finish(&request->head);
+    exchange->trace = &request->trace;
+    exchange->trace_size = request_trace_take(&request->head, exchange->trace);
     if (!request_head_add_client(&request->head, request->client))
         return check(request, HTTP_HEAD_TOO_LARGE);
     exchange->head = request->head.bytes;
@@ -242,7 +254,7 @@ static size_t feed_payload(struct http_request *request, const char *data, size_
     struct body *body = &request->exchange.body;
     size = MIN(size, request->payload_left);
     if (reserve(request, size)) {
-        check(request, HTTP_OVERLOADED);
+        refuse(request, -EBUSY);
         return 0;
     }
     if (data != body->data + body->size)
@@ -280,7 +292,7 @@ struct http_request *http_request_new(enum http_audience audience, void *owner)
     struct http_request *request = spare_count ? spares[--spare_count] : malloc(sizeof(*request));
     if (!request)
         return NULL;
-    memset(request, 0, offsetof(struct http_request, head));
+    memset(request, 0, offsetof(struct http_request, trace));
     request->owner = owner;
     request->audience = audience;
     request->framing_allowed = MAX_FRAMING;

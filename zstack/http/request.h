@@ -3,6 +3,7 @@
 
 #include <llhttp.h>
 
+#include "abi/trace.h"
 #include "exchange.h"
 #include "http/request_head.h"
 #include "http/response.h"
@@ -32,6 +33,7 @@ struct http_request {
     size_t framing_allowed; /* bytes */
     size_t payload_left;    /* of the declared body, or of this chunk */
     size_t body_limit;
+    struct sure_trace trace;  /* from here on, a new request is not zeroed */
     struct request_head head; /* last, so that a short one leaves most of its pages untouched */
 };
 

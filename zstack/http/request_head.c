@@ -82,6 +82,9 @@ static enum http_failure interpret(struct request_head *head, const struct head_
         if (keep)
             head->host = field->value;
         break;
+    case HTTP_FIELD_TRACE:
+        head->has_trace_header = true;
+        break;
     case HTTP_FIELD_EXPECT:
         if (strcasecmp(field->value, "100-continue") != 0)
             head->expects_other = true;
@@ -132,12 +135,17 @@ static bool is_option(const struct request_head *head, const char *name)
 
 void request_head_finish(struct request_head *head)
 {
-    if (!head->options_size)
-        return;
+    if (head->options_size)
+        request_head_drop(head, is_option);
+}
+
+void request_head_drop(struct request_head *head,
+                       bool (*is_dropped)(const struct request_head *, const char *name))
+{
     const char *cursor = head->bytes, *end = cursor + head->size;
     head->size = 0;
     for (struct head_field field; head_next(&cursor, end, &field);) {
-        if (is_option(head, field.name))
+        if (is_dropped(head, field.name))
             continue;
         memmove(head->bytes + head->size, field.name, cursor - field.name);
         head->size += cursor - field.name;

@@ -101,18 +101,28 @@ static struct http_response finish(char *out, int status, const char *body, size
     return with_body(out, body, http_response_has_body(status, manner) ? size : 0, manner);
 }
 
-struct http_response http_response_to_failure(enum http_failure failure, struct http_manner manner)
+static struct http_response to_failure(enum http_failure failure, uint64_t retry_after,
+                                       struct http_manner manner)
 {
     const struct http_failure_text *text = http_failure_text(failure);
     char *out = stpcpy(put_status(head, text->status), HTTP_ERROR_HEADER ": ");
     out = stpcpy(stpcpy(out, text->token), "\r\n" PLAIN_TEXT);
+    if (retry_after) {
+        size_t seconds = (retry_after - 1) / SURE_SECOND + 1;
+        out = stpcpy(put_number(stpcpy(out, "Retry-After: "), seconds), "\r\n");
+    }
     return finish(out, text->status, text->line, strlen(text->line), manner);
+}
+
+struct http_response http_response_to_failure(enum http_failure failure, struct http_manner manner)
+{
+    return to_failure(failure, 0, manner);
 }
 
 struct http_response http_response_to_reply(struct reply *reply, struct http_manner manner)
 {
     if (reply->status < 0)
-        return http_response_to_failure(http_failure_from_errno(reply->status), manner);
+        return to_failure(http_failure_from_errno(reply->status), reply->retry_after, manner);
     if (reply->status < 200 || reply->status > 599 || reply->head_size > SURE_MAX_HEAD)
         return http_response_to_failure(HTTP_FUNCTION_FAILED, manner);
     char *out = put_function_headers(put_status(head, reply->status), reply);

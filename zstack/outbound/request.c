@@ -1,6 +1,7 @@
 /* Makes an HTTP request of a function's message. */
 #include "abi/head.h"
 #include "abi/stream.h"
+#include "core/trace.h"
 #include "http/field.h"
 #include "outbound/target.h"
 #include "outbound/transfer.h"
@@ -28,9 +29,11 @@ static bool add_line(struct transfer *transfer, struct request *request, const c
     return true;
 }
 
-static bool goes_out(const struct head_field *field)
+static bool goes_out(const struct exchange *exchange, const struct head_field *field)
 {
     enum http_field kind = http_field_named(field->name, field->name_size);
+    if (kind == HTTP_FIELD_TRACE && exchange->trace_size)
+        return false;
     return head_is_header(field) && !http_field_is_local(kind) && kind != HTTP_FIELD_HOST &&
            kind != HTTP_FIELD_CONTENT_LENGTH && kind != HTTP_FIELD_EXPECT;
 }
@@ -47,6 +50,17 @@ static bool add_header(struct transfer *transfer, struct request *request,
     return add_line(transfer, request, line);
 }
 
+static bool add_trace(struct transfer *transfer, struct request *request)
+{
+    const struct sure_trace *trace = transfer->exchange->trace;
+    char line[sizeof TRACE_STATE_HEADER ": " + TRACE_MAX_STATE];
+    trace_write_parent(stpcpy(line, TRACE_PARENT_HEADER ": "), trace);
+    if (!add_line(transfer, request, line))
+        return false;
+    snprintf(line, sizeof line, TRACE_STATE_HEADER ": %s", trace->state);
+    return !trace->state[0] || add_line(transfer, request, line);
+}
+
 static bool read_head(struct transfer *transfer, struct request *request)
 {
     const struct exchange *exchange = transfer->exchange;
@@ -60,10 +74,11 @@ static bool read_head(struct transfer *transfer, struct request *request)
             request->query = field.value;
         else if (!strcmp(field.name, HEAD_PORT))
             return transfer_fail(transfer, -ECONNREFUSED, "it takes calls, not connections");
-        else if (goes_out(&field) && !add_header(transfer, request, &field))
+        else if (goes_out(exchange, &field) && !add_header(transfer, request, &field))
             return false;
     }
-    return add_line(transfer, request, "Expect:") && add_line(transfer, request, "Content-Type:");
+    return (!exchange->trace_size || add_trace(transfer, request)) &&
+           add_line(transfer, request, "Expect:") && add_line(transfer, request, "Content-Type:");
 }
 
 static bool is_one_of(const char *method, const char *const *methods)

@@ -1,5 +1,6 @@
 #include "outbound/service.h"
 
+#include "core/gcra.h"
 #include "domain.h"
 #include "outbound/session.h"
 #include "outbound/transfer.h"
@@ -14,7 +15,8 @@
 struct outside {
     struct gateway_service order;
     struct session session;
-    uint64_t log_paid_until, unlogged;
+    _Atomic uint64_t logging;
+    uint64_t unlogged;
 };
 
 struct job {
@@ -26,14 +28,11 @@ struct job {
 
 static void log_failure(struct outside *outside, const char *cause)
 {
-    uint64_t now = node_clock();
-    if (outside->log_paid_until < now)
-        outside->log_paid_until = now;
-    if (outside->log_paid_until >= now + LOG_BURST * SURE_SECOND) {
+    struct sure_rate rate = {SURE_SECOND, LOG_BURST * SURE_SECOND};
+    if (gcra_take(&outside->logging, rate, node_clock())) {
         outside->unlogged++;
         return;
     }
-    outside->log_paid_until += SURE_SECOND;
     char others[64] = "";
     if (outside->unlogged)
         snprintf(others, sizeof others, " (and %lu failures not shown)", outside->unlogged);

@@ -16,4 +16,4 @@ static int check(const struct sidecar *sidecar, const struct sidecar_passage *pa
     return passage->message->hops > CONFIG_SURE_HOP_LIMIT ? -ELOOP : 0;
 }
 
-const struct sidecar_filter sidecar_access = {.check = check};
+SIDECAR_FILTER(access, .check = check);

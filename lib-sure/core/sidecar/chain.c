@@ -1,31 +1,72 @@
+/* The chain, from the filters.h that chain.sed makes. */
 #include "core/sidecar/sidecar.h"
 
-static const struct sidecar_filter *const chain[] = {
-    &sidecar_access,
-#ifdef CONFIG_SURE_SIDECAR_COUNTERS
-    &sidecar_counters,
-#endif
+#define FILTER SIDECAR_DECLARE
+#include "filters.h"
+#undef FILTER
+
+enum {
+#define FILTER(name) PLACE_##name,
+#include "filters.h"
+#undef FILTER
+    CHAIN_LENGTH
 };
 
-#define CHAIN_LENGTH (sizeof chain / sizeof chain[0])
+static const struct {
+    const struct sidecar_filter *filter;
+    const char *name;
+} chain[] = {
+#define FILTER(name) {&sidecar_##name, #name},
+#include "filters.h"
+#undef FILTER
+};
 
-/* Unrolled, the loops become direct calls that the linker inlines. */
+_Static_assert(CHAIN_LENGTH <= 32, "`chosen` has a bit for each");
 
-int sidecar_check(const struct sidecar *sidecar, const struct sidecar_passage *passage)
+const struct sidecar_filter *sidecar_filter_at(uint32_t place, const char **name)
 {
-#pragma GCC unroll 16
-    for (size_t i = 0; i < CHAIN_LENGTH; i++) {
-        int verdict = chain[i]->check ? chain[i]->check(sidecar, passage) : 0;
-        if (verdict)
-            return verdict;
-    }
-    return 0;
+    if (place >= CHAIN_LENGTH)
+        return NULL;
+    *name = chain[place].name;
+    return chain[place].filter;
 }
 
-void sidecar_observe(struct sidecar *sidecar, const struct sidecar_passage *passage, int verdict)
+bool sidecar_configure(struct sidecar *sidecar, uint32_t place, struct sidecar_setting setting)
 {
-#pragma GCC unroll 16
-    for (size_t i = 0; i < CHAIN_LENGTH; i++)
-        if (chain[i]->observe)
-            chain[i]->observe(sidecar, passage, verdict);
+    if (place >= CHAIN_LENGTH || !chain[place].filter->configure)
+        return false;
+    chain[place].filter->configure(setting);
+    sidecar->chosen |= 1U << place;
+    return true;
+}
+
+#define IS_CHOSEN(name) (sidecar->chosen >> PLACE_##name & 1)
+
+SIDECAR_INLINE int sidecar_check(const struct sidecar *sidecar,
+                                 const struct sidecar_passage *passage)
+{
+    int verdict = 0;
+#define FILTER(name) \
+    verdict = verdict ? verdict : sidecar_##name##_check(sidecar, passage, IS_CHOSEN(name));
+#include "filters.h"
+#undef FILTER
+    return verdict;
+}
+
+SIDECAR_INLINE int sidecar_admit(struct sidecar *sidecar, const struct sidecar_passage *passage)
+{
+    int verdict = 0;
+#define FILTER(name) \
+    verdict = verdict ? verdict : sidecar_##name##_admit(sidecar, passage, IS_CHOSEN(name));
+#include "filters.h"
+#undef FILTER
+    return verdict;
+}
+
+SIDECAR_INLINE void sidecar_observe(struct sidecar *sidecar, const struct sidecar_passage *passage,
+                                    int verdict)
+{
+#define FILTER(name) sidecar_##name##_observe(sidecar, passage, verdict, IS_CHOSEN(name));
+#include "filters.h"
+#undef FILTER
 }

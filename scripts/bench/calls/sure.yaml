@@ -2,6 +2,7 @@ app: calls
 functions:
   driver:
     source: [driver.c]
+    scale: {max: 1}
     route: /
     calls: [echo, reader]
     concurrency: 256
@@ -10,8 +11,10 @@ functions:
     timeout: 20s
   echo:
     source: [echo.c]
+    scale: {max: 1}
     concurrency: 256
     memory: 256MiB
     max_body: 64MiB
   reader:
     source: [reader.c]
+    scale: {max: 1}

@@ -1,0 +1,5 @@
+# The tests make their own apps of this one image.
+app: sidecar
+functions:
+  probe:
+    source: [probe.c]
