@@ -79,7 +79,8 @@ QEMU_JAIL := $(addprefix hypervisor-agent/jail/,privileges.c main.c libvirt.c qe
 MONITOR := $(call sources,hypervisor-agent/kvm) $(KVM_JAIL) zstack/channel.c
 KEEPER := $(call sources,hypervisor-agent/libvirt) zstack/channel.c \
 	$(addprefix hypervisor-agent/,app/files.c app/text.c host/host.c)
-GATEWAY := $(CORE) $(call sources,zstack zstack/http zstack/outbound zstack/store zstack/tls)
+GATEWAY := $(CORE) $(call sources,zstack zstack/http zstack/outbound zstack/store zstack/tcp \
+	zstack/tls zstack/events)
 AGENT_LIBS := -lyaml -ljansson -lcurl -lev -lmicrohttpd -lsqlite3 -lssl -lcrypto -lm
 
 $(O)/obj/llhttp.o: | $(O)/config.h

@@ -2,6 +2,7 @@
  * Calls between domains. A caller's link ends at the gateway, which copies each request into the
  * callee's pool and each reply back. The agent has checked policy before it made the link.
  */
+#include "abi/topic.h"
 #include "domain.h"
 
 #include "core/trace.h"
@@ -41,6 +42,7 @@ struct bridge {
     struct relay_list moving;     /* being copied */
     struct relay_list answered;   /* waiting for room in the ring */
     size_t relay_count;
+    struct sure_flow flow; /* of its events */
     uint32_t account;
     int refusal;
     enum { OPEN, BROKEN, REPORTED, DOWN } state;
@@ -198,6 +200,8 @@ static bool take_request(struct bridge *bridge, uint64_t now)
              &service->domain->port.pool, POOL_SPARE_RESERVE);
     if (relay->status)
         watch_refusal(relay, &request);
+    if (topic_heads(relay->exchange.head, relay->exchange.head_size))
+        relay->exchange.flow = &bridge->flow;
     link_consume(&bridge->link);
 
     bridge->relay_count++;

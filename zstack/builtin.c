@@ -9,6 +9,7 @@ static const struct builtin *const builtins[SERVICE_KINDS] = {
     [SERVICE_URL] = &outbound_service,
     [SERVICE_INSTANCE] = NULL,
     [SERVICE_STORE] = &builtin_store,
+    [SERVICE_EXPORT] = &builtin_export,
 };
 
 int builtin_open(struct service *service, const struct gateway_service *order)

@@ -24,7 +24,7 @@ struct builtin {
     void (*close)(void *state);
 };
 
-extern const struct builtin builtin_store;
+extern const struct builtin builtin_store, builtin_export;
 
 /* Ends a started exchange. Copies `data`, of any size, unless the body is in `pages`. */
 void builtin_finish(struct exchange *exchange, struct reply *reply);

@@ -74,12 +74,14 @@ struct sure_message exchange_message(const struct exchange *exchange, uint64_t n
 void exchange_abandon(struct exchange *exchange)
 {
     watch_end(exchange, node_clock() < exchange->deadline ? -ECANCELED : -ETIMEDOUT, 0);
-    if (exchange->call)
+    if (exchange->call) {
         exchange->call->cookie = (uint64_t)exchange->service | ORPHAN;
-    else if (exchange->job)
+        exchange->call->flow = NULL;
+    } else if (exchange->job) {
         exchange->service->builtin->abandon(exchange->job);
-    else
+    } else {
         dequeue(exchange);
+    }
     body_free(&exchange->body);
 }
 
@@ -118,6 +120,7 @@ static int send_request(struct exchange *exchange, uint64_t now)
         return -EBUSY;
 
     struct sure_message request = exchange_message(exchange, now);
+    request.flow = exchange->flow;
     request.origin = service->follow_ups ? 0 : exchange->origin;
     if (!service->follow_ups && !request.origin)
         return -ECONNRESET;

@@ -52,6 +52,7 @@ struct exchange {
     size_t head_size;
     struct body body; /* the data plane frees it before `done`, or on abandon */
     uint32_t origin;  /* of a follow-up */
+    struct sure_flow *flow; /* of an event, which starts after the earlier ones of that flow */
     /* Room for a trace, or NULL. With a size it holds the client's; the data plane changes both. */
     struct sure_trace *trace;
     uint16_t trace_size;

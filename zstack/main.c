@@ -1,6 +1,7 @@
 /* The gateway: the only way in or out of a domain. The agent starts it and gives it its orders. */
 #include "channel.h"
 #include "domain.h"
+#include "events/hub.h"
 #include "http/server.h"
 #include "outbound/trust.h"
 #include "tls/tls.h"
@@ -36,8 +37,12 @@ static int obey(const struct gateway_order *order, const int fds[2])
                                      service_numbered(order->route.service));
     if (order->kind == GATEWAY_HOST)
         return routes_stage_host(order->route.name);
+    if (order->kind >= GATEWAY_SUBSCRIPTION && order->kind <= GATEWAY_EXPORT_SECRET)
+        return spaces_stage(order->kind, &order->route);
     if (order->kind == GATEWAY_APP)
-        return routes_commit(order->route.name);
+        return routes_commit(order->route.name) ? -ENOMEM : spaces_commit(order->route.name);
+    if (order->kind == GATEWAY_TRIGGER)
+        return triggers_pull(service_numbered(order->route.service), order->route.name);
     if (order->kind == GATEWAY_DEFAULT_APP) {
         routes_set_default(order->route.name);
         return 0;

@@ -18,10 +18,14 @@ enum gateway_order_kind {
     GATEWAY_DOMAIN = 100, /* with the pool and the gateway's doorbell in it */
     GATEWAY_SERVICE,      /* a new one, or new limits for one */
     GATEWAY_SERVICE_END,  /* nothing will use it again */
-    GATEWAY_ROUTE,        /* these two stage what the next GATEWAY_APP puts in place */
+    GATEWAY_ROUTE,        /* these five stage what the next GATEWAY_APP puts in place */
     GATEWAY_HOST,
+    GATEWAY_SUBSCRIPTION, /* these have a filter, or the secret, as their path */
+    GATEWAY_EXPORT_IN,
+    GATEWAY_EXPORT_SECRET,
     GATEWAY_APP,
     GATEWAY_DEFAULT_APP,
+    GATEWAY_TRIGGER, /* a service's schedule has come round */
     GATEWAY_LISTEN_PUBLIC, /* with the socket */
     GATEWAY_LISTEN_OWNER,
     GATEWAY_LISTEN_TLS,
@@ -35,6 +39,7 @@ enum gateway_order_kind {
     GATEWAY_OUTBOUND_AUTHORITIES, /* with the file */
 };
 
+#define GATEWAY_MAX_EXPORT SURE_MIB /* the body of an event for subscribers outside */
 #define GATEWAY_KEY_SIZE 32
 #define GATEWAY_MAX_PLACES 64
 

@@ -19,6 +19,7 @@ struct route {
     LIST_ENTRY(route) entry;
     SLIST_ENTRY(route) of_app;
     struct service *service;
+    const char *app;
     const char *path; /* follows the name */
     size_t path_size;
     char name[];
@@ -80,6 +81,7 @@ static bool enter(struct table *table, struct app *app, const char *name, const 
     struct route *route = add(&app->routes, name, path, service), *before = NULL, *other;
     if (!route)
         return false;
+    route->app = app->name;
     struct table *bucket = &table[bucket_of(name, strlen(name))];
     LIST_FOREACH (other, bucket, entry)
         if (other->path_size > route->path_size)
@@ -174,12 +176,22 @@ static const struct route *find(const struct table *table, const char *host, con
     return route;
 }
 
-struct service *routes_match(const char *host, const char *path)
+static const struct route *find_public(const char *host, const char *path)
 {
     const struct route *route = find(by_host, host, path);
-    if (!route)
-        route = find(by_host, default_host, path);
+    return route ? route : find(by_host, default_host, path);
+}
+
+struct service *routes_match(const char *host, const char *path)
+{
+    const struct route *route = find_public(host, path);
     return route ? route->service : NULL;
+}
+
+const char *routes_app_of(const char *host)
+{
+    const struct route *route = find_public(host, "/");
+    return route ? route->app : NULL;
 }
 
 struct service *routes_by_name(const char *host)

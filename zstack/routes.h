@@ -19,5 +19,7 @@ void routes_set_default(const char *app);
 /* For outside clients. `host` is as they sent it, and may be empty; `path` is decoded. */
 struct service *routes_match(const char *host, const char *path);
 
+/* The app that has a host, or of several the one with its "/"; or NULL. */
+const char *routes_app_of(const char *host);
 /* For the node's owner. `host` is FUNCTION.APP. */
 struct service *routes_by_name(const char *host);

@@ -5,5 +5,6 @@ enum service_kind {
     SERVICE_INSTANCE,
     SERVICE_STORE,
     SERVICE_URL,
+    SERVICE_EXPORT, /* an app's subscribers outside */
     SERVICE_KINDS,
 };

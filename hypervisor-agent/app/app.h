@@ -27,6 +27,10 @@ struct app_function {
     size_t call_count;
     char **accepts; /* "APP/FUNCTION" */
     size_t accept_count;
+    char **topics; /* filters */
+    size_t topic_count;
+    char *cron;        /* or NULL */
+    uint64_t interval; /* or 0 */
     char **env; /* "NAME=value" */
     size_t env_count;
     char **secrets; /* names. On a node, the last of `env` hold their values */
@@ -53,9 +57,12 @@ struct app {
     char *folder;
     char **hosts; /* in lower case */
     size_t host_count;
+    char **exports_in, **exports_out; /* filters */
+    size_t export_in_count, export_out_count;
+    char *export_secret; /* its name, or NULL */
     struct app_function *functions;
     size_t function_count;
-    char **outsiders; /* what else its functions call: "APP/FUNCTION", or STORE_TARGET */
+    char **outsiders; /* what else its functions call: "APP/FUNCTION", or one of the platform's own */
     size_t outsider_count;
 };
 

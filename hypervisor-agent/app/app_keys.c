@@ -1,5 +1,6 @@
 /* The top-level keys of a manifest. */
 #include "abi/bounds.h"
+#include "app/event_keys.h"
 #include "app/hosts_key.h"
 #include "app/schema.h"
 #include "app/url_key.h"
@@ -55,7 +56,7 @@ static const struct schema_key keys[] = {
     {"functions", read_functions, "{hello: {source: [hello.c]}}", .shape = SCHEMA_MAPPING,
      .required = true},
     {"hosts", hosts_key_read, "[shop.example]", .shape = SCHEMA_LIST},
-    {.name = "export"},
+    {"export", event_keys_read_export, "{in: [sensors/#], out: [lights/#]}", .shape = SCHEMA_MAPPING},
     {0},
 };
 

@@ -4,6 +4,7 @@
 #include "app/policy_keys.h"
 #include "app/quantity.h"
 #include "app/scale_key.h"
+#include "app/event_keys.h"
 #include "app/schema.h"
 #include "app/sidecar_keys.h"
 #include "app/text.h"
@@ -307,7 +308,8 @@ static const struct schema_key keys[] = {
     {"burst", sidecar_keys_read_burst, "50", .shape = SCHEMA_TEXT},
     {"access_log", sidecar_keys_read_access_log, "true", .shape = SCHEMA_TEXT},
     {"filters", sidecar_keys_read_filters, "{deny: [PRIVATE KEY]}", .shape = SCHEMA_MAPPING},
-    {.name = "topics"},
+    {"topics", event_keys_read_topics, "[prices/#]", .shape = SCHEMA_LIST},
+    {"schedule", event_keys_read_schedule, "30s", .shape = SCHEMA_TEXT},
     {0},
 };
 

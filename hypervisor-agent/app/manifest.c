@@ -81,6 +81,8 @@ void manifest_free(struct app *app)
         free_strings(function->env, function->env_count);
         free_strings(function->secrets, function->secret_count);
         free_strings(function->filters, function->filter_count);
+        free_strings(function->topics, function->topic_count);
+        free(function->cron);
         free(function->image);
         free(function->sanitized);
         free(function->address);
@@ -88,6 +90,9 @@ void manifest_free(struct app *app)
     free(app->functions);
     free_strings(app->outsiders, app->outsider_count);
     free_strings(app->hosts, app->host_count);
+    free_strings(app->exports_in, app->export_in_count);
+    free_strings(app->exports_out, app->export_out_count);
+    free(app->export_secret);
     free(app->name);
     free(app->folder);
 }

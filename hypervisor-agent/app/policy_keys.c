@@ -19,7 +19,7 @@ static bool check_full_name(struct reader *reader, const yaml_node_t *node)
                                   document_text(node));
 }
 
-static bool add_outsider(struct reader *reader, const yaml_node_t *node, const char *name,
+bool policy_keys_add_outsider(struct reader *reader, const yaml_node_t *node, const char *name,
                          size_t *index)
 {
     struct app *app = reader->app;
@@ -44,7 +44,7 @@ static bool read_callee(struct reader *reader, const yaml_node_t *node, size_t *
     if (!strncmp(name, app->name, length) && name[length] == '/')
         name += length + 1;
     else if (strchr(name, '/'))
-        return check_full_name(reader, node) && add_outsider(reader, node, name, index);
+        return check_full_name(reader, node) && policy_keys_add_outsider(reader, node, name, index);
     for (*index = 0; *index < app->function_count; ++*index)
         if (!strcmp(app->functions[*index].name, name))
             return true;
@@ -100,5 +100,5 @@ bool policy_keys_read_store(struct reader *reader, yaml_node_t *value)
         calls[i] = function->calls[i];
     free(function->calls);
     function->calls = calls;
-    return add_outsider(reader, value, STORE_TARGET, &calls[function->call_count++]);
+    return policy_keys_add_outsider(reader, value, STORE_TARGET, &calls[function->call_count++]);
 }

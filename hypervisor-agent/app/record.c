@@ -28,6 +28,9 @@ struct field {
 static const struct field app_fields[] = {
     ONE(app, RECORD_APP, TEXT, name),
     MANY(app, "hosts", TEXTS, hosts, host_count),
+    MANY(app, "exports_in", TEXTS, exports_in, export_in_count),
+    MANY(app, "exports_out", TEXTS, exports_out, export_out_count),
+    ONE(app, RECORD_EXPORT_SECRET, TEXT, export_secret),
     MANY(app, "outsiders", TEXTS, outsiders, outsider_count),
     {0},
 };
@@ -49,6 +52,9 @@ static const struct field function_fields[] = {
     ONE(app_function, "route", TEXT, route),
     MANY(app_function, "calls", NUMBERS, calls, call_count),
     MANY(app_function, "accepts", TEXTS, accepts, accept_count),
+    MANY(app_function, "topics", TEXTS, topics, topic_count),
+    ONE(app_function, "cron", TEXT, cron),
+    ONE(app_function, "interval", NUMBER, interval),
     MANY(app_function, "env", TEXTS, env, env_count),
     MANY(app_function, RECORD_SECRETS, TEXTS, secrets, secret_count),
     ONE(app_function, "timeout", NUMBER, timeout),

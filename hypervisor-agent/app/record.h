@@ -24,6 +24,7 @@ bool record_to_app(const json_t *record, struct app *app, struct placement *plac
 #define RECORD_FUNCTIONS "functions"
 #define RECORD_IMAGE "image" /* a path on its way to the node, and then a hash */
 #define RECORD_SECRETS "secrets"
+#define RECORD_EXPORT_SECRET "export_secret"
 
 /* JSON holds only UTF-8, so paths and secrets have % escapes. The caller frees what these return.
  */

@@ -19,20 +19,16 @@ static bool check_known(struct document *document, const struct schema *schema,
                         const yaml_node_t *node)
 {
     const char *name = document_text(node);
-    const struct schema_key *key = find_key(schema, name);
-    if (key)
-        return key->read ||
-               document_fail(document, node, "'%s' is not supported yet; remove it", name);
+    if (find_key(schema, name))
+        return true;
     if (schema->neighbour && find_key(schema->neighbour, name))
         return document_fail(document, node, "'%s' is a key of %s, not of %s; fix its indentation",
                              name, schema->neighbour->what, schema->what);
 
     struct text_nearest nearest = {.typed = name};
-    for (key = schema->keys; key->name; key++)
+    for (const struct schema_key *key = schema->keys; key->name; key++)
         text_offer(&nearest, key->name);
-    return document_fail(
-        document, node, "unknown key " TEXT_QUOTED "; the nearest valid key is '%s'%s", name,
-        nearest.best, find_key(schema, nearest.best)->read ? "" : ", not supported yet");
+    return document_fail(document, node, "unknown key " TEXT_QUOTED "; the nearest valid key is '%s'", name, nearest.best);
 }
 
 static bool fail_shape(struct document *document, const struct schema_key *key,

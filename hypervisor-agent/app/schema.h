@@ -9,6 +9,7 @@ struct reader {
     struct document document;
     struct app *app;
     struct app_function *function; /* the one being read */
+    size_t filter_bytes;           /* of the topics so far */
 };
 
 enum schema_shape {
@@ -19,7 +20,7 @@ enum schema_shape {
 
 struct schema_key {
     const char *name;
-    /* Gets a value of the right shape. NULL for a key that is not supported yet. */
+    /* Gets a value of the right shape. */
     bool (*read)(struct reader *reader, yaml_node_t *value);
     const char *example; /* of a value */
     enum schema_shape shape;

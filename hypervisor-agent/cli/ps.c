@@ -8,6 +8,7 @@
 static bool as_json;
 
 static const struct table_column columns[] = {
+    {"node", .heading = "NODE"}, /* only in a cluster */
     {"app", .heading = "APP"},           {"function", .heading = "FUNCTION"},
     {"version", .heading = "VERSION"},   {"pid", .heading = "PID"},
     {"state", .heading = "STATE"},       {"vmm", .heading = "VMM"},
@@ -25,7 +26,7 @@ static int run(struct words operands)
     if (as_json)
         table_print_json(instances);
     else
-        table_print(stdout, columns, instances);
+        table_print(stdout, columns + !json_object_get(json_array_get(instances, 0), "node"), instances);
     json_decref(instances);
     return EXIT_SUCCESS;
 }

@@ -42,6 +42,8 @@ void cluster_fetch_images(const json_t *dossier, struct waiter waiter);
 /* Tells the gateway where a function's requests go, and cuts its bounds to this node's share.
  * Returns whether that is elsewhere. */
 bool cluster_place(const struct function *function, struct app_scale *bounds);
+/* Whether this is the one node that keeps its schedule. */
+bool cluster_is_first_for(const struct function *function);
 /* An array of names, or NULL. */
 json_t *cluster_nodes_of(const struct function *function);
 /* Waits, briefly, until the plan has all of an app's functions. */

@@ -159,8 +159,9 @@ static const json_t *index_of_store(struct survey *survey, struct function *stor
 static void list_edges(struct survey *survey, uint32_t index)
 {
     const struct function *caller = survey->functions[index];
-    for (size_t i = 0; i < caller->program.spec->call_count; i++) {
-        struct function *callee = caller->targets[caller->program.spec->calls[i]];
+    for (uint32_t target = 0; target < app_target_count(caller->program.app); target++) {
+        bool may_talk = !policy_for(caller, target).refusal || policy_lets_publish(caller, target);
+        struct function *callee = may_talk ? caller->targets[target] : NULL;
         const json_t *other = !callee ? NULL
                               : callee->program.spec->kind == SERVICE_STORE
                                   ? index_of_store(survey, callee)

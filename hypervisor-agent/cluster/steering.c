@@ -5,6 +5,7 @@
 #include "state/dossier.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* An instance that is here only because a peer's view of the plan is not ours. */
 #define STRAY_IDLE SURE_SECOND
@@ -61,7 +62,7 @@ json_t *steering_shares(const struct function *function)
     const json_t *dossier = dossier_of(function);
     if (kind != SERVICE_INSTANCE)
         return json_pack("{si}",
-                         kind == SERVICE_URL || cluster_is_home(dossier)
+                         kind != SERVICE_STORE || cluster_is_home(dossier)
                              ? self->name
                              : commands_text(dossier, DOSSIER_HOME),
                          1);
@@ -74,6 +75,17 @@ json_t *steering_shares(const struct function *function)
     if (!json_object_size(shares))
         json_object_set_new(shares, stopgap(function), json_integer(1));
     return shares;
+}
+
+bool cluster_is_first_for(const struct function *function)
+{
+    if (!cluster_is_on())
+        return true;
+    json_t *shares = function->program.spec->kind == SERVICE_INSTANCE ? steering_shares(function) : NULL;
+    const char *first = shares ? json_object_iter_key(json_object_iter(shares)) : stopgap(function);
+    bool is_first = self->joined && !strcmp(first, self->name);
+    json_decref(shares);
+    return is_first;
 }
 
 json_t *cluster_nodes_of(const struct function *function)

@@ -20,10 +20,11 @@ struct release {
     bool has_store_here;
     struct site *site;
     struct domain *domain;
-    struct function *functions; /* the app's, then its store if it has one */
+    struct function *functions; /* the app's, then its store and its export if it has those */
     size_t function_count;
     struct function **targets;
-    struct app_function store;
+    struct app_function store, export;
+    char *export_secret; /* its value, or NULL */
     size_t trials_left;
     uint64_t linger_until, kill_at; /* once it has been retired */
     ev_timer reaper;
@@ -143,6 +144,15 @@ void change_make(struct site *site, json_t *dossier, const json_t *origins, stru
 bool change_add_version(json_t *dossier, const json_t *given, bool passing);
 void change_name_missing_callees(void);
 
+/* events.c */
+
+/* Describes the function that stands for its subscribers outside, and finds its secret. */
+bool events_load(struct release *release, const json_t *dossier);
+/* Stages its topics in the gateway. */
+void events_introduce(const struct release *release);
+/* Starts or stops its schedule, as it is live here or not. */
+void events_schedule(struct function *function);
+
 /* service.c */
 
 /* Gives a function the service that its earlier versions had, if that will do, or a new one. */
@@ -161,6 +171,8 @@ void gateway_kill(void);
 /* Does nothing while there is no gateway. */
 void gateway_order(const struct gateway_order *order);
 void gateway_send(const struct gateway_order *order, const int *fds, size_t fd_count);
+/* An order with a struct gateway_route. `path` may be NULL. */
+void gateway_send_route(enum gateway_order_kind kind, const char *name, const char *path, uint32_t service);
 void gateway_introduce_domain(struct domain *domain);
 void gateway_introduce_routes(const struct site *site);
 void gateway_introduce_default(void);

@@ -31,6 +31,7 @@ struct function {
     uint32_t failed_starts; /* instances in a row that ended before their first request */
     uint64_t retry_at;
     struct rate complaining;
+    ev_periodic schedule;
 
     enum { TRIAL_NONE, TRIAL_QUEUED, TRIAL_RUNNING } trial;
     bool has_snapshot, keeps_trial;
@@ -129,6 +130,10 @@ void trial_end(struct function *function, bool has_initialised);
 /* `name` is APP/FUNCTION. */
 bool function_is_named(const struct function *function, const char *name);
 struct sure_policy policy_for(const struct function *caller, uint32_t target);
+/* Whether it may have a link for events, though it may not call. */
+bool policy_lets_publish(const struct function *caller, uint32_t target);
+/* Tells a new instance its app's subscriptions. */
+void policy_send_subscribers(struct instance *instance);
 /* Says in its log why it may not call a target. False if that is no target. */
 bool policy_explain_denial(struct function *caller, uint32_t target);
 
@@ -136,6 +141,8 @@ bool policy_explain_denial(struct function *caller, uint32_t target);
 
 /* Returns 0 or -errno. `first_caller` may be NULL. */
 int instance_start(struct function *function, const struct member *first_caller, bool is_trial);
+/* On its line. If that is full, the instance is killed. */
+void instance_send(struct instance *instance, enum sure_control_kind kind, const void *body, size_t size);
 /* Has it finish what it has, and then end. */
 void instance_drain(struct instance *instance);
 /* It leaves its domain later, when its process has exited. */

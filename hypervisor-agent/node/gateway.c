@@ -107,7 +107,7 @@ void gateway_introduce_domain(struct domain *domain)
     gateway_send(&order, (int[]){domain->pool_file, domain->cells[member->seat].doorbell}, 2);
 }
 
-static void send_route(enum gateway_order_kind kind, const char *name, const char *path,
+void gateway_send_route(enum gateway_order_kind kind, const char *name, const char *path,
                        uint32_t service)
 {
     struct gateway_order order = {.kind = kind, .route.service = service};
@@ -120,11 +120,13 @@ void gateway_introduce_routes(const struct site *site)
 {
     const struct release *live = site->live;
     for (size_t i = 0; live && i < live->app.function_count; i++)
-        send_route(GATEWAY_ROUTE, live->app.functions[i].name, live->app.functions[i].route,
+        gateway_send_route(GATEWAY_ROUTE, live->app.functions[i].name, live->app.functions[i].route,
                    live->functions[i].service->number);
     for (size_t i = 0; live && i < live->app.host_count; i++)
-        send_route(GATEWAY_HOST, live->app.hosts[i], NULL, 0);
-    send_route(GATEWAY_APP, site->name, NULL, 0);
+        gateway_send_route(GATEWAY_HOST, live->app.hosts[i], NULL, 0);
+    if (live)
+        events_introduce(live);
+    gateway_send_route(GATEWAY_APP, site->name, NULL, 0);
 }
 
 void gateway_introduce_default(void)
@@ -135,7 +137,7 @@ void gateway_introduce_default(void)
             (!site || each->rank < site->rank ||
              (each->rank == site->rank && strcmp(each->name, site->name) < 0)))
             site = each;
-    send_route(GATEWAY_DEFAULT_APP, site ? site->name : "", NULL, 0);
+    gateway_send_route(GATEWAY_DEFAULT_APP, site ? site->name : "", NULL, 0);
 }
 
 static void introduce_outbound(const struct node_outbound *outbound)

@@ -17,7 +17,7 @@
 #define MAX_GRACE SURE_SECOND
 #define GUEST_LAG 256 /* a guest's timer is late by less than one part in this many */
 
-static void send_message(struct instance *instance, enum sure_control_kind kind, const void *body,
+void instance_send(struct instance *instance, enum sure_control_kind kind, const void *body,
                          size_t size)
 {
     /* Its links are limited so that all word of them fits. */
@@ -33,7 +33,7 @@ static void tell(struct member *member, enum sure_control_kind kind,
     const struct backend *backend = instance->function->program.backend;
     if (kind == SURE_CONTROL_LINK_UP && backend->meet && instance->vm)
         backend->meet(instance->vm, control->peer_seat);
-    send_message(instance, kind, control, sizeof *control);
+    instance_send(instance, kind, control, sizeof *control);
 }
 
 struct instance *instance_of(struct member *member)
@@ -66,7 +66,7 @@ void instance_drain(struct instance *instance)
     struct cell *link;
     DOMAIN_EACH_LINK (link, &instance->member, LINK_CALLEE)
         domain_drain(link);
-    send_message(instance, SURE_CONTROL_STOP, NULL, 0);
+    instance_send(instance, SURE_CONTROL_STOP, NULL, 0);
 }
 
 static void watch_until(struct instance *instance, uint64_t time)
@@ -121,7 +121,7 @@ static void become_ready(struct instance *instance)
     }
     instance->state = INSTANCE_RUNNING;
     watch_until(instance, node_clock() + instance->function->program.spec->timeout);
-    send_message(instance, SURE_CONTROL_GO, NULL, 0);
+    instance_send(instance, SURE_CONTROL_GO, NULL, 0);
     function_note_ready(instance);
 }
 
@@ -225,7 +225,7 @@ static void send_start(struct instance *instance)
     };
     for (uint32_t target = 0; target < start.target_count; target++)
         start.targets[target] = policy_for(function, target);
-    send_message(instance, SURE_CONTROL_START, &start,
+    instance_send(instance, SURE_CONTROL_START, &start,
                  (char *)&start.targets[start.target_count] - (char *)&start);
 }
 
@@ -255,6 +255,7 @@ int instance_start(struct function *function, const struct member *first_caller,
     instance->line.out.lap = SURE_RING_SIZE; /* turning round early would leave less room */
     send_start(instance);
     sidecar_start(instance);
+    policy_send_subscribers(instance);
     meter_advise(instance);
 
     struct vm_plan plan = {&function->program, member,     first_caller,

@@ -1,6 +1,7 @@
 /* A version of an app in memory, from its record to the end of its last instance. */
 #include "node/agent.h"
 
+#include "abi/topic.h"
 #include "app/files.h"
 #include "app/manifest.h"
 #include "app/text.h"
@@ -115,7 +116,7 @@ static bool load_image(struct function *function, struct app_function *spec, con
 static bool load_functions(struct release *release, const json_t *origins)
 {
     struct app *app = &release->app;
-    release->functions = host_calloc(app->function_count + 1, sizeof *release->functions);
+    release->functions = host_calloc(app_target_count(app), sizeof *release->functions);
     release->targets = host_calloc(app_target_count(app), sizeof(struct function *));
     for (size_t i = 0; i < app->function_count; i++) {
         struct app_function *spec = &app->functions[i];
@@ -126,6 +127,8 @@ static bool load_functions(struct release *release, const json_t *origins)
             return false;
     }
     for (size_t i = app->function_count; i < app_target_count(app); i++) {
+        if (!strcmp(app_target_name(app, i), TOPIC_EXPORT_TARGET))
+            add_function(release, i, &release->export);
         if (!app_target_is_store(app, i) || release->store.address)
             continue;
         if (!prepare_store(release))
@@ -144,6 +147,7 @@ static void destroy(struct release *release)
     manifest_free(&release->app);
     free(release->placement.domain);
     free(release->store.address);
+    free(release->export_secret);
     free(release->functions);
     free(release->targets);
     free(release);
@@ -190,7 +194,7 @@ struct release *release_load(struct site *site, const json_t *dossier, const jso
     LIST_INSERT_HEAD(&site->releases, release, entry);
     bool ok = record_to_app(record, &release->app, &release->placement) ||
               text_complain("the record of %s is damaged; deploy it again", site->name);
-    if (ok && placement_check(release) && add_all_secrets(&release->app, dossier) &&
+    if (ok && placement_check(release) && add_all_secrets(&release->app, dossier) && events_load(release, dossier) &&
         (release->domain = placement_domain(release)) && load_functions(release, origins))
         return release;
     destroy(release);
@@ -234,6 +238,7 @@ void release_retire(struct release *release)
 {
     EACH_FUNCTION (function, release) {
         trial_cancel(function);
+        ev_periodic_stop(EV_DEFAULT, &function->schedule);
         scaler_set_bounds(
             function, (struct app_scale){.max = function->scaler.bounds.max, .idle = RETIRED_IDLE});
         bool has_own_route = function->service && function->service->function == function;

@@ -68,10 +68,13 @@ json_t *report_domains(void)
     json_t *rows = json_array();
     for (size_t i = 0; i < agent.domain_count; i++) {
         const struct domain *domain = agent.domains[i];
-        int cells = 0;
-        for (uint32_t index = 0; index < domain->cells_used; index++)
-            cells += domain->cells[index].use != CELL_FREE;
-        json_array_append_new(rows, json_pack("{ss si}", "domain", domain->name, "cells", cells));
+        int cells = 0, doorbells = 0, lent = 0;
+        for (const struct cell *cell = domain->cells; cell < domain->cells + domain->cells_used; cell++) {
+            cells += cell->use != CELL_FREE;
+            doorbells += cell->doorbell != 0;
+            lent += cell->gateway_has_doorbell;
+        }
+        json_array_append_new(rows, json_pack("{ss si si si}", "domain", domain->name, "cells", cells, "doorbells", doorbells, "lent", lent));
     }
     return rows;
 }

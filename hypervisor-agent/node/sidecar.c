@@ -102,9 +102,7 @@ void sidecar_start(struct instance *instance)
     for (uint32_t place = 0; spec->filter_count && sidecar_filter_at(place, &name); place++) {
         struct sure_setting setting;
         size_t size = filters_setting(spec, place, &setting);
-        if (size && !link_tell(&instance->line, SURE_CONTROL_SETTING, &setting,
-                               offsetof(struct sure_setting, texts) + size, node_clock()))
-            instance_kill(instance, "its line to the agent is corrupt");
-        port_flush(instance->line.port);
+        if (size)
+            instance_send(instance, SURE_CONTROL_SETTING, &setting, offsetof(struct sure_setting, texts) + size);
     }
 }

@@ -106,6 +106,7 @@ void switch_place(struct function *function)
         bounds.min = 0;
     if (!release_is_retired(release))
         scaler_set_bounds(function, bounds);
+    events_schedule(function);
 }
 
 static void open_release(struct release *release)

@@ -127,7 +127,8 @@ static bool uses_secret(const json_t *record, const char *name)
         json_array_foreach (json_object_get(function, RECORD_SECRETS), n, listed)
             if (json_is_string(listed) && !strcmp(json_string_value(listed), name))
                 return true;
-    return false;
+    listed = json_object_get(record, RECORD_EXPORT_SECRET);
+    return json_is_string(listed) && !strcmp(json_string_value(listed), name);
 }
 
 bool dossier_set_secret(json_t *dossier, const char *app, const char *name, const char *escaped)

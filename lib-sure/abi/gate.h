@@ -32,6 +32,7 @@ enum sure_op_kind {
     SURE_OP_REPLY_EARLY, /* a reply that leaves `request` open and renews it; a REPLY then ends it
                           */
     SURE_OP_RENEW,       /* starts the `timeout` of such a request afresh */
+    SURE_OP_SUBSCRIBERS, /* copies the table of abi/topic.h to `body`, which has room for any */
 };
 
 #define SURE_OP_PENDING 1
@@ -68,6 +69,9 @@ enum sure_event_kind {
     SURE_EVENT_OUTCOME,
     SURE_EVENT_FOLLOW_UP, /* a request that counts neither against `concurrency` nor `timeout` */
 };
+
+/* The `status` of a request, by how its head began. The runtime may have put fields before that. */
+enum sure_request_kind { SURE_REQUEST_PLAIN, SURE_REQUEST_EVENT, SURE_REQUEST_CONNECTION };
 
 /* The head follows, then a copied body. */
 struct sure_event {

@@ -7,10 +7,14 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define HEAD_TOPIC ":topic"
 #define HEAD_RETAIN ":retain"
 #define TOPIC_MAX_SIZE 1023
+/* An app's subscriptions: each is a target in 16 bits, then a filter with its NUL. */
+#define TOPIC_MAX_TABLE 16384
+#define TOPIC_OF_SCHEDULE "$schedule"
 #define TOPIC_EXPORT_TARGET ":export" /* subscribes for the clients outside */
 
 static inline const char *topic_level_end(const char *level)
@@ -55,4 +59,27 @@ static inline bool topic_matches(const char *filter, const char *topic)
         if (*filter != '/' || *topic != '/')
             return false;
     }
+}
+
+static inline bool topic_heads(const char *head, size_t head_size)
+{
+    uint64_t start = 0, wanted = 0;
+    if (head_size > sizeof HEAD_TOPIC)
+        __builtin_memcpy(&start, head, sizeof HEAD_TOPIC);
+    __builtin_memcpy(&wanted, HEAD_TOPIC, sizeof HEAD_TOPIC);
+    return start == wanted;
+}
+
+/* Moves past the next subscription that matches, and returns its target; or -1. Zeros end a table. */
+static inline int topic_next_subscriber(const char **table, const char *topic)
+{
+    for (const char *filter; *(filter = *table + sizeof(uint16_t));) {
+        uint16_t target;
+        __builtin_memcpy(&target, *table, sizeof target);
+        for (*table = filter; *(*table)++;)
+            continue;
+        if (topic_matches(filter, topic))
+            return target;
+    }
+    return -1;
 }

@@ -116,6 +116,7 @@ enum sure_control_kind {
     SURE_CONTROL_POLICY,  /* target, policy */
     SURE_CONTROL_STOP,    /* say DRAINED once no request is open; no body */
     SURE_CONTROL_SETTING, /* before GO; the body is a struct sure_setting */
+    SURE_CONTROL_SUBSCRIBERS, /* before GO; the body is more of the table of abi/topic.h */
 
     SURE_CONTROL_READY,   /* to the agent from here on */
     SURE_CONTROL_CONNECT, /* target, parent; it has no link, or only crowded ones */

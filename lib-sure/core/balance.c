@@ -85,6 +85,12 @@ int balance_choose(struct sure_caller *caller, struct sure_target *target,
 {
     if (request->origin)
         return choose_for_follow_up(caller, target, request, chosen);
+    if (request->flow && request->flow->under_way) {
+        SLIST_FOREACH (*chosen, &target->outbounds, sibling)
+            if ((*chosen)->origin == request->flow->origin && !(*chosen)->for_follow_ups)
+                break;
+        return *chosen && !(*chosen)->draining ? 0 : -EAGAIN;
+    }
 
     struct prospect best = best_of(target);
     const struct sure_advice *advice = best.outbound ? &best.outbound->link.far_seat->advice : NULL;

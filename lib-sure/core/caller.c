@@ -48,7 +48,11 @@ int caller_send_on(struct sure_caller *caller, struct sure_outbound *outbound,
         .cookie = cookie,
         .outbound = outbound,
         .ring_end = outbound->link.out.position,
+        .flow = request->flow,
     };
+    TAILQ_INSERT_TAIL(&outbound->calls, slot, of_link);
+    if (slot->flow)
+        *slot->flow = (struct sure_flow){outbound->origin, slot->flow->under_way + 1};
     if (request->buffer.count) {
         slot->buffer = (struct pool_span){request->buffer.first, pool_steps(request->body_size)};
         slot->buffer_size = request->body_size;
@@ -62,6 +66,8 @@ int caller_send_on(struct sure_caller *caller, struct sure_outbound *outbound,
 
 static void free_slot(struct sure_caller *caller, struct sure_call *call)
 {
+    if (call->flow)
+        call->flow->under_way--;
     call->id = 0;
     call->next = caller->free;
     caller->free = call;
@@ -69,6 +75,7 @@ static void free_slot(struct sure_caller *caller, struct sure_call *call)
 
 static void end_call(struct sure_caller *caller, struct sure_call *call, int error)
 {
+    TAILQ_REMOVE(&call->outbound->calls, call, of_link);
     if (error != -ERESTART)
         call->buffer.count = call->buffer_size = 0;
     call->id = 0;
@@ -106,9 +113,7 @@ static void close_outbound(struct sure_caller *caller, struct sure_outbound *out
 {
     struct sure_link *link = &outbound->link;
     uint64_t consumed = ring_consumed(&link->out);
-    for (struct sure_call *call = caller->calls; call < caller->calls + caller->used; call++) {
-        if (!call->id || call->outbound != outbound)
-            continue;
+    for (struct sure_call *call; (call = TAILQ_FIRST(&outbound->calls));) {
         bool unseen = !outbound->broken && call->ring_end > consumed &&
                       link_withdraw(link, call->buffer, call->ring_end);
         end_call(caller, call, unseen ? -ERESTART : -ECONNRESET);
@@ -153,6 +158,7 @@ static bool next_reply(struct sure_caller *caller, struct sure_outbound *outboun
         link_consume(link);
         reply->origin |= outbound->origin;
         outcome->cookie = call->cookie;
+        TAILQ_REMOVE(&outbound->calls, call, of_link);
         free_slot(caller, call);
         return true;
     }
@@ -204,6 +210,7 @@ void caller_link_up(struct sure_caller *caller, struct sure_outbound *outbound,
         .origin = parent ? parent->origin : caller->last_origin,
         .for_follow_ups = up->parent,
     };
+    TAILQ_INIT(&outbound->calls);
     link_open(&outbound->link, caller->port, up, LINK_CALLER);
     if (!up->parent)
         target->asking = (struct sure_asking){0};

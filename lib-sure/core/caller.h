@@ -20,6 +20,11 @@ struct sure_asking {
     uint64_t not_before; /* when to ask again */
 };
 
+/* Calls that must start in order: while one is under way, the next can only follow it. */
+struct sure_flow {
+    uint32_t origin, under_way;
+};
+
 /* Zeroed but for its number, it is ready for use. */
 struct sure_target {
     SLIST_HEAD(, sure_outbound) outbounds; /* oldest first; none is down */
@@ -35,6 +40,7 @@ struct sure_outbound {
     uint32_t unanswered; /* a callee answers every request, even one that its caller gave up */
     struct sure_asking asking; /* for that link */
     bool for_follow_ups, draining, awaited, broken, reported, down;
+    TAILQ_HEAD(, sure_call) calls; /* oldest first */
     SLIST_ENTRY(sure_outbound) sibling;
     TAILQ_ENTRY(sure_outbound) entry;
 };
@@ -47,6 +53,8 @@ struct sure_call {
     struct pool_span buffer;
     uint32_t buffer_size;
     int error;
+    struct sure_flow *flow; /* or NULL */
+    TAILQ_ENTRY(sure_call) of_link;
     struct sure_call *next;
 };
 
@@ -71,7 +79,8 @@ struct sure_caller {
 
 /*
  * `reply.status` is an HTTP status or -errno. After -ERESTART the callee never saw the request:
- * `reply.buffer` is its buffer, owned again, and it should be sent once more.
+ * `reply.buffer` is its buffer, owned again, and it should be sent once more. Those of one link
+ * come newest first.
  */
 struct sure_outcome {
     uint64_t cookie;

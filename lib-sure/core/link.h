@@ -23,6 +23,7 @@ struct sure_message {
     struct pool_span buffer; /* if there is one, a link does not use `body` */
     int32_t status;
     uint16_t hops, trace_size;
+    struct sure_flow *flow; /* of a call, or NULL */
     uint64_t origin; /* see core/caller.h. Only the high half goes through a ring */
 };
 

@@ -75,6 +75,13 @@ struct sure_op *batch_add(enum sure_op_kind kind, sure_msg *message)
     return op;
 }
 
+void batch_promote(void)
+{
+    struct sure_op last = ops[op_count - 1];
+    memmove(ops + 1, ops, (op_count - 1) * sizeof *ops);
+    ops[0] = last;
+}
+
 int batch_run(struct sure_op *op)
 {
     struct sure_op *queued = &ops[op_count++];

@@ -1,11 +1,10 @@
 /* Calls. Each keeps its request until it ends, in case that has to go again. */
 #include "abi/stream.h"
+#include "abi/topic.h"
 #include "function/library.h"
 
 #include <errno.h>
 #include <string.h>
-
-#define CALLS_ON_STACK 16
 
 static const char *app_name;
 static char **function_names;
@@ -91,7 +90,14 @@ void call_ended(const struct sure_event *event)
     struct call *call = (struct call *)event->cookie;
     if (event->status == -ERESTART) {
         /* A follow-up would mean nothing to another instance. */
-        call->kind == SURE_OP_CALL ? submit(call) : end(call, -ECONNRESET);
+        if (call->kind != SURE_OP_CALL) {
+            end(call, -ECONNRESET);
+            return;
+        }
+        submit(call);
+        /* These come newest first, and all are older than any that still waits. */
+        if (topic_heads(call->message->headers, call->message->headers_size))
+            batch_promote();
         return;
     }
     if (call->kind == SURE_OP_CALL)
@@ -111,13 +117,13 @@ sure_msg *call_take_reply(struct call *call)
     return call->result ? NULL : message;
 }
 
-static void begin(struct call *call, const char *function, sure_msg *request, unsigned timeout_ms)
+void call_begin(struct call *call, int target, sure_msg *request, unsigned timeout_ms)
 {
     *call = (struct call){
         .message = request,
         .fiber = current_fiber,
         .deadline = timeout_ms ? function_now() + timeout_ms * SURE_MS : SURE_NEVER,
-        .target = request ? call_find_target(function) : -EINVAL,
+        .target = request ? target : -EINVAL,
         .kind = SURE_OP_CALL,
     };
     if (request)
@@ -128,7 +134,7 @@ static void begin(struct call *call, const char *function, sure_msg *request, un
         call->stage = CALL_ENDED;
 }
 
-static void await_calls(void)
+void call_await(void)
 {
     current_fiber->awaits_calls = current_fiber->calls_awaited;
     if (current_fiber->awaits_calls)
@@ -151,8 +157,8 @@ static int finish(struct call *call, sure_msg **reply)
 
 sure_msg *call_and_wait(struct call *call, const char *function, sure_msg *request)
 {
-    begin(call, function, request, 0);
-    await_calls();
+    call_begin(call, call_find_target(function), request, 0);
+    call_await();
     return call_take_reply(call);
 }
 
@@ -163,8 +169,8 @@ int sure_call(const char *function, sure_msg *request, sure_msg **reply)
     if (!current_fiber)
         return -EINVAL;
     struct call call;
-    begin(&call, function, request, 0);
-    await_calls();
+    call_begin(&call, call_find_target(function), request, 0);
+    call_await();
     return finish(&call, reply);
 }
 
@@ -188,13 +194,13 @@ int sure_call_all(sure_task *tasks, size_t count)
         return fail_all(tasks, count, -ENOMEM);
 
     for (size_t i = 0; i < count; i++) {
-        begin(&calls[i], tasks[i].function, tasks[i].request, tasks[i].timeout_ms);
+        call_begin(&calls[i], call_find_target(tasks[i].function), tasks[i].request, tasks[i].timeout_ms);
         tasks[i].request = tasks[i].reply = NULL;
     }
     /* Finishing one may wait, and others may end meanwhile. */
     for (size_t left = count, before = 0; left;) {
         if (left == before)
-            await_calls();
+            call_await();
         before = left;
         for (size_t i = 0; i < count; i++) {
             if (calls[i].stage != CALL_ENDED)

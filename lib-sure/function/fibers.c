@@ -96,6 +96,7 @@ static void serve(void)
         fiber->deadline = request->deadline;
         message_own(request, &fiber->messages);
         fiber->has_replied = false;
+        fiber->is_for_event = request->kind == SURE_REQUEST_EVENT;
 
         sure_msg *reply = listen_serve(request) ? NULL : sure_handle(request);
 
@@ -103,9 +104,12 @@ static void serve(void)
             sure_close(LIST_FIRST(&fiber->connections));
         if (fiber->has_replied)
             reply = NULL;
+        int16_t status = (int16_t)(reply ? reply->status : 500);
+        if (fiber->is_for_event)
+            reply = NULL; /* its publisher wants only the status */
         if (reply)
             message_disown(reply, "sure_handle returned");
-        fibers_reply(fiber->request, reply, 500);
+        fibers_reply(fiber->request, reply, status);
         while (!LIST_EMPTY(&fiber->messages))
             sure_free(LIST_FIRST(&fiber->messages));
         TAILQ_INSERT_HEAD(&spare, fiber, entry);

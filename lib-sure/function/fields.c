@@ -42,7 +42,7 @@ static size_t copy_fields(const sure_msg *message, const char *dropped, char *ou
 }
 
 /* The old fields go last, since `name` or `value` may lie among them. */
-static int put_field(sure_msg *message, const char *name, const char *value, const char *dropped)
+static int put_field(sure_msg *message, const char *name, const char *value, const char *dropped, bool leads)
 {
     size_t name_size = strlen(name) + 1, value_size = strlen(value) + 1;
     size_t size = copy_fields(message, dropped, NULL) + name_size + value_size;
@@ -51,8 +51,8 @@ static int put_field(sure_msg *message, const char *name, const char *value, con
     char *headers = message_memory(size);
     if (!headers)
         return -ENOMEM;
-    char *end = headers + copy_fields(message, dropped, headers);
-    memcpy(mempcpy(end, name, name_size), value, value_size);
+    size_t others = copy_fields(message, dropped, leads ? headers + name_size + value_size : headers);
+    memcpy(mempcpy(leads ? headers : headers + others, name, name_size), value, value_size);
 
     message_free_memory(message->headers, message->headers_size);
     message->headers = headers;
@@ -62,7 +62,12 @@ static int put_field(sure_msg *message, const char *name, const char *value, con
 
 int message_set_field(sure_msg *message, const char *name, const char *value)
 {
-    return put_field(message, name, value, name);
+    return put_field(message, name, value, name, false);
+}
+
+int message_lead_with_field(sure_msg *message, const char *name, const char *value)
+{
+    return put_field(message, name, value, name, true);
 }
 
 static bool is_header(const char *name, const char *value)
@@ -138,5 +143,5 @@ int sure_set_header(sure_msg *message, const char *name, const char *value)
 
 int sure_add_header(sure_msg *message, const char *name, const char *value)
 {
-    return message && is_header(name, value) ? put_field(message, name, value, NULL) : -EINVAL;
+    return message && is_header(name, value) ? put_field(message, name, value, NULL, false) : -EINVAL;
 }

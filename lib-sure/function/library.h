@@ -47,6 +47,7 @@ struct sure_msg {
     uint64_t deadline;       /* while it waits for a fiber */
     uint32_t request;
     int16_t status;
+    uint8_t kind; /* enum sure_request_kind */
     bool has_owner;
     bool has_grown; /* the body has left `bytes` for message_memory of its own */
     char bytes[] __attribute__((aligned(16)));
@@ -77,6 +78,9 @@ const char *message_received_field(const sure_msg *message, const char *name);
 /* Replaces any that were set under that name. Returns 0, -EMSGSIZE or -ENOMEM. */
 int message_set_field(sure_msg *message, const char *name, const char *value);
 
+/* The same, but it comes before all the others. */
+int message_lead_with_field(sure_msg *message, const char *name, const char *value);
+
 /* form.c */
 
 void form_free_decoded(struct decoded *list);
@@ -89,6 +93,8 @@ void batch_gate(struct sure_batch *batch);
 const void *batch_memory(bool of_events);
 /* The next free operation. `message` is destroyed once a reply has gone. */
 struct sure_op *batch_add(enum sure_op_kind kind, sure_msg *message);
+/* Moves the one that was added last to the front. */
+void batch_promote(void);
 /* Runs an operation now, after those queued, without switching fibers. Returns its result. */
 int batch_run(struct sure_op *op);
 /* Adds text to the function's log, now. */
@@ -114,7 +120,7 @@ struct fiber {
     sure_msg *message; /* the request to start on */
     uint32_t request;
     uint32_t calls_awaited;
-    bool is_asleep, awaits_calls, has_replied;
+    bool is_asleep, awaits_calls, has_replied, is_for_event;
     uint64_t deadline, wake_at;
 };
 
@@ -155,6 +161,11 @@ struct call {
 int call_find_target(const char *name);
 /* False, with its result set, if it has failed already. */
 bool call_start(struct call *call);
+/* Takes the request over, and starts a call that the current fiber waits for. */
+void call_begin(struct call *call, int target, sure_msg *request, unsigned timeout_ms);
+/* Until all those have ended, or one has brought a stream. */
+void call_await(void);
+#define CALLS_ON_STACK 16
 /* Of a call that has ended: its reply; or NULL, once the request is freed. */
 sure_msg *call_take_reply(struct call *call);
 /* Like sure_call, but the reply has no owner, and a stream in it is left alone. */

@@ -160,7 +160,7 @@ int sure_stream(sure_msg *start, sure_conn **connection)
 {
     if (connection)
         *connection = NULL;
-    if (start && connection && current_fiber && !current_fiber->has_replied)
+    if (start && connection && current_fiber && !current_fiber->has_replied && !current_fiber->is_for_event)
         return open_end(start, true, connection);
     sure_free(start);
     return -EINVAL;
@@ -188,9 +188,7 @@ int sure_listen(unsigned port, void (*serve)(sure_conn *connection))
 
 bool listen_serve(const sure_msg *request)
 {
-    /* sure_connect sets nothing else, so an ordinary request costs one comparison. */
-    if (request->received_size < sizeof HEAD_PORT ||
-        memcmp(request->bytes, HEAD_PORT, sizeof HEAD_PORT) != 0)
+    if (request->kind != SURE_REQUEST_CONNECTION)
         return false;
     const char *port = message_field(request, HEAD_PORT);
     const struct listener *listener = port ? listener_on(strtoul(port, NULL, 10)) : NULL;

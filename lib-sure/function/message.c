@@ -120,6 +120,8 @@ sure_msg *message_from_event(const struct sure_event *event)
     }
     if (event->kind == SURE_EVENT_OUTCOME)
         message->status = event->status;
+    else
+        message->kind = event->status;
     return message;
 }
 

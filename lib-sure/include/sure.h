@@ -74,6 +74,14 @@ typedef struct sure_task {
 /* Makes the calls at once and waits for all of them. Returns the first error, or 0. */
 int sure_call_all(sure_task *tasks, size_t count);
 
+/*
+ * Gives `event` away to each function of this app whose `topics` match, and waits until all have
+ * handled it. Returns 0 or the first -errno, which is -EIO for a status of 400 or more.
+ */
+int sure_publish(const char *topic, sure_msg *event);
+const char *sure_topic(const sure_msg *message); /* NULL unless it is an event */
+int sure_set_retained(sure_msg *event);          /* later subscribers outside get it too */
+
 /* Returns 0, or -ETIMEDOUT as soon as the request's deadline passes. */
 int sure_sleep_ms(unsigned ms);
 

@@ -99,6 +99,8 @@ void agent_poll(void)
             runtime.stopping = true;
         else if (kind == SURE_CONTROL_SETTING)
             configure(&body.setting, size);
+        else if (kind == SURE_CONTROL_SUBSCRIBERS)
+            topics_add((const char *)&body, size);
         else
             obey(kind, &body.control);
     }
@@ -127,7 +129,7 @@ void runtime_start(char *pool, uint32_t seat, uint64_t ticks_per_ms, struct sure
     runtime.sidecar = (struct sidecar){.policy = &runtime.policy,
                                        .pool = pool,
                                        .cell = sure_cell_at(pool, seat),
-                                       .send_entry = send_entry};
+                                       .subscribers = topics_table(), .send_entry = send_entry};
     runtime.clock.scale = sure_clock_scale(ticks_per_ms);
 
     struct sure_control up = {.cell = seat, .peer = SURE_AGENT_ID, .peer_seat = SURE_AGENT_SEAT};

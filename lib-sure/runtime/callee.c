@@ -1,6 +1,9 @@
 /* Requests to this function: takes them from their rings as limits allow, and sends the replies. */
 #include "runtime/runtime.h"
 
+#include "abi/stream.h"
+#include "abi/topic.h"
+
 struct inbound {
     struct sure_link link;
     uint64_t refused_call;
@@ -116,6 +119,16 @@ static struct sidecar_passage passage_of(enum sidecar_point point, bool is_follo
                                     .now = clock_to_node(runtime.now)};
 }
 
+static enum sure_request_kind kind_of(const struct sure_message *request)
+{
+    if (topic_heads(request->head, request->head_size))
+        return SURE_REQUEST_EVENT;
+    size_t same = 0;
+    while (same < sizeof HEAD_PORT && same < request->head_size && request->head[same] == HEAD_PORT[same])
+        same++;
+    return same == sizeof HEAD_PORT ? SURE_REQUEST_CONNECTION : SURE_REQUEST_PLAIN;
+}
+
 /* For a request whose buffer has been taken. Returns the sidecar's verdict. */
 static int hand_over(struct inbound *inbound, struct sure_message *message,
                      const struct sidecar_passage *passage, struct event_queue *events)
@@ -123,6 +136,7 @@ static int hand_over(struct inbound *inbound, struct sure_message *message,
     if (inbound->for_follow_ups)
         message->trace_size = 0;
     struct kept_trace *trace = message->trace_size ? tracing_keep(message) : NULL;
+    message->status = kind_of(message);
     event_stage(events, message);
     int verdict = sidecar_admit(&runtime.sidecar, passage);
     if (verdict) {

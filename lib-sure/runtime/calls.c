@@ -11,6 +11,11 @@ static struct note {
 static struct sure_target targets[SURE_MAX_TARGETS];
 static struct sure_outbound outbounds[CONFIG_SURE_MAX_LINKS]; /* unused ones have no target */
 static struct sure_caller caller;
+/* An instance is one publisher. While one of its events waits, in this pass so do the later ones. */
+static struct stream_of_events {
+    struct sure_flow flow;
+    uint64_t held_until;
+} events_to[SURE_MAX_TARGETS];
 
 static bool tell_agent(struct sure_caller *from, enum sure_control_kind kind,
                        const struct sure_control *control)
@@ -83,6 +88,16 @@ static int send_call(const struct sure_op *op, struct sure_message *message,
     return 0;
 }
 
+static int send_event(const struct sure_op *op, struct sure_message *message, struct sidecar_passage *passage)
+{
+    struct stream_of_events *events = &events_to[op->target];
+    message->flow = &events->flow;
+    int result = runtime.port.flushes < events->held_until ? SURE_OP_PENDING : send_call(op, message, passage);
+    if (result == SURE_OP_PENDING)
+        events->held_until = runtime.port.flushes + 1;
+    return result;
+}
+
 /* A call that has to wait keeps its start in `origin`, where the function may change it. */
 static uint64_t start_of(struct sure_op *op, const struct request *parent)
 {
@@ -105,6 +120,7 @@ int calls_submit(struct sure_op *op)
     struct sidecar_passage passage = {
         .point = SIDECAR_CALL_OUT,
         .is_follow_up = message.origin,
+        .topic = message.origin ? NULL : topics_of(&message),
         .message = &message,
         .now = message.sent,
         .target = op->target,
@@ -117,7 +133,7 @@ int calls_submit(struct sure_op *op)
         uint64_t allowed = runtime.now + runtime.policy.targets[op->target].timeout;
         op->deadline = sure_min(op->deadline, sure_min(parent->deadline, allowed));
         message.deadline = clock_to_node(op->deadline);
-        verdict = runtime.now >= op->deadline ? -ETIMEDOUT : send_call(op, &message, &passage);
+        verdict = runtime.now >= op->deadline ? -ETIMEDOUT : (passage.topic ? send_event : send_call)(op, &message, &passage);
     }
     if (verdict != SURE_OP_PENDING)
         sidecar_observe(&runtime.sidecar, &passage, verdict);

@@ -100,6 +100,9 @@ static int run_op(struct sure_op *op)
     case SURE_OP_RENEW:
         callee_renew(callee_request(op->request));
         return 0;
+    case SURE_OP_SUBSCRIBERS:
+        topics_copy_out(op);
+        return 0;
     case SURE_OP_ALLOC:
         return buffer_allocate(op);
     case SURE_OP_FREE:
@@ -136,7 +139,7 @@ static void run_ops(struct crossing *crossing)
             slot->body = op.body;
         }
         if (result != SURE_OP_PENDING) {
-            crossing->answered |= result || op.kind == SURE_OP_ALLOC || op.kind == SURE_OP_LOG;
+            crossing->answered |= result || op.kind == SURE_OP_ALLOC || op.kind == SURE_OP_LOG || op.kind == SURE_OP_SUBSCRIBERS;
             /* With this reply's memory back, the function may want requests again. */
             crossing->answered |= crossing->holds_requests && sure_op_is_reply(&op);
             continue;

@@ -131,6 +131,14 @@ int calls_submit(struct sure_op *op);
 void calls_collect(struct event_queue *events);
 uint64_t calls_next_deadline(void);
 
+/* topics.c */
+
+const char *topics_table(void);
+void topics_add(const char *more, size_t size);
+void topics_copy_out(const struct sure_op *op);
+/* A call's topic, or NULL if it is no event. */
+const char *topics_of(const struct sure_message *call);
+
 /* idle.c */
 
 /* Called after each pass that found nothing. Spins or sleeps a little, at most until `wake_at`. */

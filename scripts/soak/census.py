@@ -62,7 +62,11 @@ def take(node: Node) -> Census:
         for pool in pools:
             os.close(pool)
     gateway = gateway_of(node)
-    return census | _of_process("agent", node.process.pid) | _of_process("gateway", gateway)
+    census |= _of_process("agent", node.process.pid) | _of_process("gateway", gateway)
+    # A seat keeps its doorbell for the next instance, so those follow the most there have been.
+    census["agent's descriptors"] -= sum(domain["doorbells"] for domain in domains)
+    census["gateway's descriptors"] -= sum(domain["lent"] for domain in domains)
+    return census
 
 
 def differences(before: Census, after: Census) -> list[str]:

@@ -62,6 +62,13 @@ def assert_built(app, manifest):
         ("max-body: 1KiB", "nearest valid key is 'max_body'"),
         ("secret: [a]", "nearest valid key is 'secrets'"),
         ("secrets: [a=hunter2]", "name is not valid"),
+        ("topics: ['a/#/b']", "not a topic filter"),
+        ("topics: [a+]", "not a topic filter"),
+        ("schedule: 5", "like 30s"),
+        ("schedule: 1ms", "10ms to"),
+        ("schedule: '61 * * * *'", "minute"),
+        ("schedule: '0 0 30 feb *'", "never"),
+        ("schedule: '0 0 * * * *'", "five"),
         ("scale: 3", "NAME: VALUE"),
         ("scale: {mx: 3}", "nearest valid key is 'max'"),
         ("scale: {max: 0}", "1 to 1024"),
@@ -141,6 +148,8 @@ def test_bad_entry(app, entry, phrase):
         (VALID + "hosts: [a..example]\n", 5, "empty label"),
         (VALID + "hosts: [Other.LOCALHOST.]\n", 5, "APP.localhost"),
         (VALID + "    secrets: [A]\n    env: {A: b}\n", 5, "in 'env' too"),
+        (VALID + "export: {inn: [a]}\n", 5, "nearest valid key is 'in'"),
+        (VALID + "export: {secret: a b}\n", 5, "name is not valid"),
         (VALID + "route: /\n", 5, "fix its indentation"),
         (VALID + "  front: {source: f.c}\n", 5, "repeated key 'front'"),
         (VALID + "---\n" + VALID, 5, "second YAML document"),
@@ -156,15 +165,6 @@ def test_bad_entry(app, entry, phrase):
 )
 def test_bad_manifest(app, manifest, line, phrase):
     assert_refused(build(app, manifest), line, phrase)
-
-
-@pytest.mark.parametrize(
-    "entry",
-    ["export: {in: [a]}", "    topics: x"],
-)
-def test_key_that_does_not_work_yet(app, entry):
-    key = entry.split(":")[0].strip()
-    assert_refused(build(app, f"{VALID}{entry}\n"), 5, f"'{key}' is not supported yet")
 
 
 @pytest.mark.parametrize("name", ["Shop", "a.b", "../a", "-a", "a-", "é", "a b", "a" * 64])

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "http/response.h"
-#include "http/socket.h"
+#include "tcp/socket.h"
 
 struct http_output;
 

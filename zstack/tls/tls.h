@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "http/socket.h"
+#include "tcp/socket.h"
 
 struct tls_service {
     socket_factory *factory; /* called once a client has finished its handshake */

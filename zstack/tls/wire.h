@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "http/socket.h"
+#include "tcp/socket.h"
 
 #include <openssl/bio.h>
 #include <stdbool.h>

@@ -20,6 +20,7 @@ struct sidecar {
     const struct sure_start *policy;
     char *pool;
     struct sure_cell *cell; /* its seat's */
+    const char *subscribers; /* its app's table, as in abi/topic.h */
     /* Never waits. False if the agent is behind. */
     bool (*send_entry)(const struct sure_entry *entry);
     uint32_t chosen; /* a bit for each place in the chain whose filter has a setting */
@@ -28,6 +29,7 @@ struct sidecar {
 struct sidecar_passage {
     enum sidecar_point point;
     bool is_follow_up; /* a later piece of a stream or connection */
+    const char *topic; /* of a call that is an event; else NULL */
     const struct sure_message *message;
     uint64_t now; /* node clock */
     /* Of a call and its outcome. */

@@ -1,11 +1,12 @@
 /*
  * Byte streams. A protocol sees only this; a carrier, such as the kernel's TCP or TLS on another
- * socket, moves the bytes. Nothing else in this folder makes a socket call.
+ * socket, moves the bytes. No protocol makes a socket call of its own.
  */
 #pragma once
 
 #include <ev.h>
 #include <netinet/in.h>
+#include <stdint.h>
 #include <sys/types.h>
 #include <sys/uio.h>
 
@@ -13,7 +14,25 @@ enum socket_event {
     SOCKET_GONE = 0, /* nothing can reach the peer any more */
     SOCKET_READABLE = EV_READ,
     SOCKET_WRITABLE = EV_WRITE,
+    SOCKET_EITHER = EV_READ | EV_WRITE, /* `ready` is told which hold: one, or both at once */
 };
+
+/*
+ * Memory that a carrier may send from instead of copying it. The lender starts with one hold, and
+ * drops it when it will write no more of that memory. A carrier holds it until the peer has
+ * acknowledged the bytes and the port has let go of them, which may be after socket_close.
+ */
+struct socket_loan {
+    unsigned holds;
+    /* Runs as the last hold goes, perhaps inside any socket's call: it may free, and no more. */
+    void (*returned)(struct socket_loan *loan);
+};
+
+static inline void socket_loan_drop(struct socket_loan *loan)
+{
+    if (!--loan->holds)
+        loan->returned(loan);
+}
 
 struct socket {
     const struct socket_carrier *carrier;
@@ -32,6 +51,9 @@ struct socket_carrier {
     void (*await)(struct socket *socket, enum socket_event event); /* and sets `awaited` */
     ssize_t (*read)(struct socket *socket, char *data, size_t size);
     ssize_t (*write)(struct socket *socket, struct iovec *parts, size_t count);
+    /* NULL in one that always copies. */
+    ssize_t (*write_lent)(struct socket *socket, struct iovec *parts,
+                          struct socket_loan *const *loans, size_t count);
     void (*end_writing)(struct socket *socket);
     void (*close)(struct socket *socket);
     void (*reset_on_close)(struct socket *socket);
@@ -45,6 +67,14 @@ typedef struct socket *socket_factory(void *context);
 
 /* Accepts from a kernel socket for as long as the process runs. 0 or -errno. */
 int socket_listen(int fd, socket_factory *factory, void *context);
+
+/*
+ * Starts to connect a socket, whose `ready` is set, to a numeric address, on the stack that the
+ * descriptor `listener` is served by. It then awaits SOCKET_WRITABLE, which comes once it is
+ * connected; a failure comes as SOCKET_GONE, or as the error of a read or write. There is no
+ * timeout. Returns 0; or -errno, with nothing to close.
+ */
+int socket_connect(struct socket *socket, int listener, const char *address, uint16_t port);
 
 /* Costs nothing unless the event changes. */
 static inline void socket_await(struct socket *socket, enum socket_event event)
@@ -66,6 +96,15 @@ static inline ssize_t socket_read(struct socket *socket, char *data, size_t size
 static inline ssize_t socket_write(struct socket *socket, struct iovec *parts, size_t count)
 {
     return socket->carrier->write(socket, parts, count);
+}
+
+/* The same, but parts[i] lies in the memory of loans[i], unless that is NULL. */
+static inline ssize_t socket_write_lent(struct socket *socket, struct iovec *parts,
+                                        struct socket_loan *const *loans, size_t count)
+{
+    if (!socket->carrier->write_lent)
+        return socket_write(socket, parts, count);
+    return socket->carrier->write_lent(socket, parts, loans, count);
 }
 
 static inline void socket_end_writing(struct socket *socket)

@@ -1,5 +1,5 @@
 /* The carrier that is the kernel's own sockets. */
-#include "http/socket.h"
+#include "tcp/socket.h"
 
 #include "channel.h"
 
@@ -30,7 +30,7 @@ static void on_io(struct ev_loop *loop, ev_io *io, int events)
 {
     (void)loop;
     struct socket *socket = io->data;
-    socket->ready(socket, events & EV_ERROR ? SOCKET_GONE : socket->awaited);
+    socket->ready(socket, events & EV_ERROR ? SOCKET_GONE : events & SOCKET_EITHER);
 }
 
 static void on_hangups(struct ev_loop *loop, ev_io *io, int events)
@@ -125,6 +125,19 @@ static void name_peer(struct socket *socket, const union address *peer)
         inet_ntop(AF_INET6, v6, socket->peer, sizeof socket->peer);
 }
 
+static int open_stream(int family)
+{
+    return socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+}
+
+static void adopt(struct socket *socket, int fd, const union address *peer, enum socket_event event)
+{
+    socket->carrier = &kernel;
+    name_peer(socket, peer);
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)); /* Unix sockets refuse it */
+    watch(socket, fd, event);
+}
+
 /* Returns 0 or -errno. */
 static int accept_one(struct listener *listener)
 {
@@ -142,10 +155,7 @@ static int accept_one(struct listener *listener)
         close(fd);
         return -ENOMEM;
     }
-    socket->carrier = &kernel;
-    name_peer(socket, &peer);
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)); /* Unix sockets refuse it */
-    watch(socket, fd, SOCKET_READABLE);
+    adopt(socket, fd, &peer, SOCKET_READABLE);
     return 0;
 }
 
@@ -171,15 +181,47 @@ static void on_pause_over(struct ev_loop *loop, ev_timer *pause, int events)
     ev_io_start(loop, &listener->io);
 }
 
+static int watch_hangups(void)
+{
+    if (ev_is_active(&hangups))
+        return 0;
+    int set = epoll_create1(EPOLL_CLOEXEC);
+    if (set < 0)
+        return -errno;
+    ev_io_init(&hangups, on_hangups, set, EV_READ);
+    ev_io_start(EV_DEFAULT, &hangups);
+    return 0;
+}
+
+int socket_connect(struct socket *socket, int listener, const char *address, uint16_t port)
+{
+    (void)listener;
+    union address peer = {.v4 = {.sin_family = AF_INET, .sin_port = htons(port)}};
+    if (inet_pton(AF_INET, address, &peer.v4.sin_addr) != 1) {
+        peer.v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(port)};
+        if (inet_pton(AF_INET6, address, &peer.v6.sin6_addr) != 1)
+            return -EINVAL;
+    }
+    int error = watch_hangups();
+    if (error)
+        return error;
+    int fd = open_stream(peer.any.sa_family);
+    if (fd < 0)
+        return -errno;
+    if (connect(fd, &peer.any, sizeof peer) < 0 && errno != EINPROGRESS) {
+        error = -errno;
+        close(fd);
+        return error;
+    }
+    adopt(socket, fd, &peer, SOCKET_WRITABLE);
+    return 0;
+}
+
 int socket_listen(int fd, socket_factory *factory, void *context)
 {
-    if (!ev_is_active(&hangups)) {
-        int set = epoll_create1(EPOLL_CLOEXEC);
-        if (set < 0)
-            return -errno;
-        ev_io_init(&hangups, on_hangups, set, EV_READ);
-        ev_io_start(EV_DEFAULT, &hangups);
-    }
+    int error = watch_hangups();
+    if (error)
+        return error;
     struct listener *listener = malloc(sizeof(*listener));
     if (!listener)
         return -ENOMEM;
