@@ -61,10 +61,14 @@ def in_vms(node: Node, callee: str, ms: int) -> Contender:
 
 def start_node(session: Session) -> Node:
     app = shutil.copytree(HERE.parent / "calls", session.scratch / "calls")
-    echo: dict[str, object] = {"source": "echo.c", "scale": {"max": 1}}
-    callees = {"plain": echo, "limited": {**echo, "rate": "1000000000/s"}}
-    driver = {**echo, "source": "driver.c", "route": "/", "calls": list(callees)}
-    manifest: dict[str, object] = {"app": "calls", "functions": {"driver": driver, **callees}}
+    single = {"max": 1}
+    callees = ["plain", "limited"]
+    functions = {
+        "driver": {"source": "driver.c", "scale": single, "route": "/", "calls": callees},
+        "plain": {"source": "echo.c", "scale": single},
+        "limited": {"source": "echo.c", "scale": single, "rate": "1000000000/s"},
+    }
+    manifest = {"app": "calls", "functions": functions}
     (app / "sure.yaml").write_text(json.dumps(manifest))
     return session.node(app)
 
