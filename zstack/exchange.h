@@ -50,8 +50,8 @@ struct exchange {
     struct service *service;
     const char *head; /* at most SURE_MAX_HEAD */
     size_t head_size;
-    struct body body; /* the data plane frees it before `done`, or on abandon */
-    uint32_t origin;  /* of a follow-up */
+    struct body body;       /* the data plane frees it before `done`, or on abandon */
+    uint32_t origin;        /* of a follow-up */
     struct sure_flow *flow; /* of an event, which starts after the earlier ones of that flow */
     /* Room for a trace, or NULL. With a size it holds the client's; the data plane changes both. */
     struct sure_trace *trace;

@@ -25,7 +25,7 @@ enum gateway_order_kind {
     GATEWAY_EXPORT_SECRET,
     GATEWAY_APP,
     GATEWAY_DEFAULT_APP,
-    GATEWAY_TRIGGER, /* a service's schedule has come round */
+    GATEWAY_TRIGGER,       /* a service's schedule has come round */
     GATEWAY_LISTEN_PUBLIC, /* with the socket */
     GATEWAY_LISTEN_OWNER,
     GATEWAY_LISTEN_TLS,

@@ -31,7 +31,7 @@ struct app_function {
     size_t topic_count;
     char *cron;        /* or NULL */
     uint64_t interval; /* or 0 */
-    char **env; /* "NAME=value" */
+    char **env;        /* "NAME=value" */
     size_t env_count;
     char **secrets; /* names. On a node, the last of `env` hold their values */
     size_t secret_count;
@@ -62,7 +62,8 @@ struct app {
     char *export_secret; /* its name, or NULL */
     struct app_function *functions;
     size_t function_count;
-    char **outsiders; /* what else its functions call: "APP/FUNCTION", or one of the platform's own */
+    char *
+        *outsiders; /* what else its functions call: "APP/FUNCTION", or one of the platform's own */
     size_t outsider_count;
 };
 

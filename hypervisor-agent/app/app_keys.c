@@ -56,7 +56,8 @@ static const struct schema_key keys[] = {
     {"functions", read_functions, "{hello: {source: [hello.c]}}", .shape = SCHEMA_MAPPING,
      .required = true},
     {"hosts", hosts_key_read, "[shop.example]", .shape = SCHEMA_LIST},
-    {"export", event_keys_read_export, "{in: [sensors/#], out: [lights/#]}", .shape = SCHEMA_MAPPING},
+    {"export", event_keys_read_export, "{in: [sensors/#], out: [lights/#]}",
+     .shape = SCHEMA_MAPPING},
     {0},
 };
 

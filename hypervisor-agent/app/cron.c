@@ -24,8 +24,9 @@ static const struct field {
 static const struct {
     const char *name, *line;
 } shorthands[] = {
-    {"@hourly", "0 * * * *"}, {"@daily", "0 0 * * *"},  {"@midnight", "0 0 * * *"}, {"@weekly", "0 0 * * 0"},
-    {"@monthly", "0 0 1 * *"}, {"@yearly", "0 0 1 1 *"}, {"@annually", "0 0 1 1 *"},
+    {"@hourly", "0 * * * *"},   {"@daily", "0 0 * * *"},   {"@midnight", "0 0 * * *"},
+    {"@weekly", "0 0 * * 0"},   {"@monthly", "0 0 1 * *"}, {"@yearly", "0 0 1 1 *"},
+    {"@annually", "0 0 1 1 *"},
 };
 
 static bool read_value(const char **text, const struct field *field, unsigned long *value)
@@ -61,7 +62,8 @@ static bool read_field(const char **text, const struct field *field, uint64_t *v
             if (take(text, '-') && !read_value(text, field, &last))
                 return false;
         }
-        if (first > last || (take(text, '/') && !read_value(text, &(struct field){1, field->high, "", NULL}, &step)))
+        if (first > last || (take(text, '/') &&
+                             !read_value(text, &(struct field){1, field->high, "", NULL}, &step)))
             return false;
         for (; first <= last; first += step)
             *values |= 1UL << first;

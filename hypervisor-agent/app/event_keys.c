@@ -18,10 +18,15 @@ static bool read_filters(struct reader *reader, yaml_node_t *list, char ***filte
         const yaml_node_t *item = document_item(&reader->document, list, i);
         const char *filter = document_text(item);
         if (!topic_is_valid(filter, true))
-            return document_fail(&reader->document, item, TEXT_QUOTED " is not a topic filter; let '+' be a whole level and '#' the last, "
-                                 "in at most %d bytes with no control character", filter, TOPIC_MAX_SIZE);
+            return document_fail(
+                &reader->document, item,
+                TEXT_QUOTED " is not a topic filter; let '+' be a whole level and '#' the last, "
+                            "in at most %d bytes with no control character",
+                filter, TOPIC_MAX_SIZE);
         if ((reader->filter_bytes += sizeof(uint16_t) + strlen(filter) + 1) > TOPIC_MAX_TABLE)
-            return document_fail(&reader->document, item, "this app's topic filters are over %lu KiB; use wildcards", TOPIC_MAX_TABLE / SURE_KIB);
+            return document_fail(&reader->document, item,
+                                 "this app's topic filters are over %lu KiB; use wildcards",
+                                 TOPIC_MAX_TABLE / SURE_KIB);
         (*filters)[(*count)++] = host_format("%s", filter);
     }
     return true;
@@ -47,7 +52,9 @@ static bool read_out(struct reader *reader, yaml_node_t *list)
 static bool read_secret(struct reader *reader, yaml_node_t *value)
 {
     reader->app->export_secret = host_format("%s", document_text(value));
-    return name_is_variable(document_text(value)) || document_fail(&reader->document, value, "a secret's name is not valid; " NAME_OF_SECRET_ADVICE);
+    return name_is_variable(document_text(value)) ||
+           document_fail(&reader->document, value,
+                         "a secret's name is not valid; " NAME_OF_SECRET_ADVICE);
 }
 
 bool event_keys_read_export(struct reader *reader, yaml_node_t *value)
@@ -67,9 +74,11 @@ bool event_keys_read_schedule(struct reader *reader, yaml_node_t *value)
     const char *text = document_text(value), *space = strpbrk(text, " \t");
     bool is_cron = text[0] == '@' || (space && strpbrk(space + strspn(space, " \t"), " \t"));
     if (!is_cron)
-        return quantity_read(&reader->document, value, &quantity_duration, MIN_INTERVAL, MAX_INTERVAL, &reader->function->interval);
+        return quantity_read(&reader->document, value, &quantity_duration, MIN_INTERVAL,
+                             MAX_INTERVAL, &reader->function->interval);
     struct cron cron;
     const char *fault = cron_parse(&cron, text);
     reader->function->cron = host_format("%s", text);
-    return !fault || document_fail(&reader->document, value, "the schedule " TEXT_QUOTED " %s", text, fault);
+    return !fault ||
+           document_fail(&reader->document, value, "the schedule " TEXT_QUOTED " %s", text, fault);
 }

@@ -1,10 +1,10 @@
 /* The keys of one function in a manifest. */
 #include "abi/bounds.h"
+#include "app/event_keys.h"
 #include "app/files.h"
 #include "app/policy_keys.h"
 #include "app/quantity.h"
 #include "app/scale_key.h"
-#include "app/event_keys.h"
 #include "app/schema.h"
 #include "app/sidecar_keys.h"
 #include "app/text.h"

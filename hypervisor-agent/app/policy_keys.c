@@ -20,7 +20,7 @@ static bool check_full_name(struct reader *reader, const yaml_node_t *node)
 }
 
 bool policy_keys_add_outsider(struct reader *reader, const yaml_node_t *node, const char *name,
-                         size_t *index)
+                              size_t *index)
 {
     struct app *app = reader->app;
     for (*index = app->function_count; *index < app_target_count(app); ++*index)

@@ -28,7 +28,9 @@ static bool check_known(struct document *document, const struct schema *schema,
     struct text_nearest nearest = {.typed = name};
     for (const struct schema_key *key = schema->keys; key->name; key++)
         text_offer(&nearest, key->name);
-    return document_fail(document, node, "unknown key " TEXT_QUOTED "; the nearest valid key is '%s'", name, nearest.best);
+    return document_fail(document, node,
+                         "unknown key " TEXT_QUOTED "; the nearest valid key is '%s'", name,
+                         nearest.best);
 }
 
 static bool fail_shape(struct document *document, const struct schema_key *key,

@@ -53,8 +53,8 @@ bool url_key_read(struct reader *reader, yaml_node_t *value)
 
 static bool applies(const char *key)
 {
-    static const char *const keys[] = {"url",         "accepts", "timeout", "max_body",
-                                       "concurrency", "rate",    "burst",   "access_log", "topics", "schedule"};
+    static const char *const keys[] = {"url",  "accepts", "timeout",    "max_body", "concurrency",
+                                       "rate", "burst",   "access_log", "topics",   "schedule"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
         if (!strcmp(key, keys[i]))
             return true;

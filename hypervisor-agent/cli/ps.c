@@ -26,7 +26,8 @@ static int run(struct words operands)
     if (as_json)
         table_print_json(instances);
     else
-        table_print(stdout, columns + !json_object_get(json_array_get(instances, 0), "node"), instances);
+        table_print(stdout, columns + !json_object_get(json_array_get(instances, 0), "node"),
+                    instances);
     json_decref(instances);
     return EXIT_SUCCESS;
 }

@@ -81,7 +81,8 @@ bool cluster_is_first_for(const struct function *function)
 {
     if (!cluster_is_on())
         return true;
-    json_t *shares = function->program.spec->kind == SERVICE_INSTANCE ? steering_shares(function) : NULL;
+    json_t *shares =
+        function->program.spec->kind == SERVICE_INSTANCE ? steering_shares(function) : NULL;
     const char *first = shares ? json_object_iter_key(json_object_iter(shares)) : stopgap(function);
     bool is_first = self->joined && !strcmp(first, self->name);
     json_decref(shares);

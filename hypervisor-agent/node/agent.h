@@ -172,7 +172,8 @@ void gateway_kill(void);
 void gateway_order(const struct gateway_order *order);
 void gateway_send(const struct gateway_order *order, const int *fds, size_t fd_count);
 /* An order with a struct gateway_route. `path` may be NULL. */
-void gateway_send_route(enum gateway_order_kind kind, const char *name, const char *path, uint32_t service);
+void gateway_send_route(enum gateway_order_kind kind, const char *name, const char *path,
+                        uint32_t service);
 void gateway_introduce_domain(struct domain *domain);
 void gateway_introduce_routes(const struct site *site);
 void gateway_introduce_default(void);

@@ -1,4 +1,5 @@
-/* What the agent does for an app's events: tells the gateway its topics, and keeps its schedules. */
+/* What the agent does for an app's events: tells the gateway its topics, and keeps its schedules.
+ */
 #include "node/agent.h"
 
 #include "abi/topic.h"
@@ -26,17 +27,23 @@ bool events_load(struct release *release, const json_t *dossier)
     const char *name = app->export_secret;
     if (!name)
         return true;
-    release->export_secret = record_unescape(json_string_value(dossier_entry(dossier, DOSSIER_SECRETS, name)));
+    release->export_secret =
+        record_unescape(json_string_value(dossier_entry(dossier, DOSSIER_SECRETS, name)));
     if (!release->export_secret)
-        return text_complain("the `export` of %s needs the secret %s; give it with 'sure secret set %s %s'", app->name, name, app->name, name);
-    return strlen(release->export_secret) <= SURE_MAX_ROUTE || text_complain("the secret %s is too long for an `export`; keep it to %d bytes", name, SURE_MAX_ROUTE);
+        return text_complain(
+            "the `export` of %s needs the secret %s; give it with 'sure secret set %s %s'",
+            app->name, name, app->name, name);
+    return strlen(release->export_secret) <= SURE_MAX_ROUTE ||
+           text_complain("the secret %s is too long for an `export`; keep it to %d bytes", name,
+                         SURE_MAX_ROUTE);
 }
 
 void events_introduce(const struct release *release)
 {
     EACH_FUNCTION (function, release)
         for (size_t i = 0; i < function->program.spec->topic_count; i++)
-            gateway_send_route(GATEWAY_SUBSCRIPTION, "", function->program.spec->topics[i], function->service->number);
+            gateway_send_route(GATEWAY_SUBSCRIPTION, "", function->program.spec->topics[i],
+                               function->service->number);
     for (size_t i = 0; i < release->app.export_in_count; i++)
         gateway_send_route(GATEWAY_EXPORT_IN, "", release->app.exports_in[i], 0);
     if (release->export_secret)
@@ -55,7 +62,9 @@ static ev_tstamp next_by_cron(ev_periodic *watcher, ev_tstamp now)
 {
     const struct function *function = watcher->data;
     struct cron cron;
-    return cron_parse(&cron, function->program.spec->cron) ? 1e30 : (ev_tstamp)cron_next(&cron, (time_t)now);
+    return cron_parse(&cron, function->program.spec->cron)
+               ? 1e30
+               : (ev_tstamp)cron_next(&cron, (time_t)now);
 }
 
 /* Intervals count from 1970, so neither a deploy nor a move to another node shifts them. */
@@ -63,9 +72,11 @@ void events_schedule(struct function *function)
 {
     const struct release *release = function->owner;
     const struct app_function *spec = function->program.spec;
-    if (!(spec->cron || spec->interval) || ev_is_active(&function->schedule) || release != release->site->live || release_is_retired(release))
+    if (!(spec->cron || spec->interval) || ev_is_active(&function->schedule) ||
+        release != release->site->live || release_is_retired(release))
         return;
-    ev_periodic_init(&function->schedule, on_schedule, 0, seconds_until(spec->interval, 0), spec->cron ? next_by_cron : NULL);
+    ev_periodic_init(&function->schedule, on_schedule, 0, seconds_until(spec->interval, 0),
+                     spec->cron ? next_by_cron : NULL);
     function->schedule.data = function;
     ev_periodic_start(EV_DEFAULT, &function->schedule);
 }

@@ -142,7 +142,8 @@ bool policy_explain_denial(struct function *caller, uint32_t target);
 /* Returns 0 or -errno. `first_caller` may be NULL. */
 int instance_start(struct function *function, const struct member *first_caller, bool is_trial);
 /* On its line. If that is full, the instance is killed. */
-void instance_send(struct instance *instance, enum sure_control_kind kind, const void *body, size_t size);
+void instance_send(struct instance *instance, enum sure_control_kind kind, const void *body,
+                   size_t size);
 /* Has it finish what it has, and then end. */
 void instance_drain(struct instance *instance);
 /* It leaves its domain later, when its process has exited. */

@@ -108,7 +108,7 @@ void gateway_introduce_domain(struct domain *domain)
 }
 
 void gateway_send_route(enum gateway_order_kind kind, const char *name, const char *path,
-                       uint32_t service)
+                        uint32_t service)
 {
     struct gateway_order order = {.kind = kind, .route.service = service};
     snprintf(order.route.name, sizeof order.route.name, "%s", name);
@@ -121,7 +121,7 @@ void gateway_introduce_routes(const struct site *site)
     const struct release *live = site->live;
     for (size_t i = 0; live && i < live->app.function_count; i++)
         gateway_send_route(GATEWAY_ROUTE, live->app.functions[i].name, live->app.functions[i].route,
-                   live->functions[i].service->number);
+                           live->functions[i].service->number);
     for (size_t i = 0; live && i < live->app.host_count; i++)
         gateway_send_route(GATEWAY_HOST, live->app.hosts[i], NULL, 0);
     if (live)

@@ -18,7 +18,7 @@
 #define GUEST_LAG 256 /* a guest's timer is late by less than one part in this many */
 
 void instance_send(struct instance *instance, enum sure_control_kind kind, const void *body,
-                         size_t size)
+                   size_t size)
 {
     /* Its links are limited so that all word of them fits. */
     if (!link_tell(&instance->line, kind, body, size, node_clock()))
@@ -226,7 +226,7 @@ static void send_start(struct instance *instance)
     for (uint32_t target = 0; target < start.target_count; target++)
         start.targets[target] = policy_for(function, target);
     instance_send(instance, SURE_CONTROL_START, &start,
-                 (char *)&start.targets[start.target_count] - (char *)&start);
+                  (char *)&start.targets[start.target_count] - (char *)&start);
 }
 
 int instance_start(struct function *function, const struct member *first_caller, bool is_trial)

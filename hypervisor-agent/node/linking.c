@@ -30,7 +30,9 @@ static struct function *callee_of(struct member *caller, uint32_t target, int *r
 {
     const struct instance *instance = instance_of(caller);
     if (instance) {
-        *refusal = policy_lets_publish(instance->function, target) ? 0 : policy_for(instance->function, target).refusal;
+        *refusal = policy_lets_publish(instance->function, target)
+                       ? 0
+                       : policy_for(instance->function, target).refusal;
         return *refusal ? NULL : instance->function->targets[target];
     }
     struct function *function = service_find(target)->function;

@@ -33,8 +33,10 @@ static bool accepts(const struct function *callee, const struct function *caller
 
 bool policy_lets_publish(const struct function *caller, uint32_t target)
 {
-    const struct function *callee = target < app_target_count(caller->program.app) ? caller->targets[target] : NULL;
-    return callee && callee->program.app == caller->program.app && callee->program.spec->topic_count;
+    const struct function *callee =
+        target < app_target_count(caller->program.app) ? caller->targets[target] : NULL;
+    return callee && callee->program.app == caller->program.app &&
+           callee->program.spec->topic_count;
 }
 
 void policy_send_subscribers(struct instance *instance)
@@ -43,17 +45,20 @@ void policy_send_subscribers(struct instance *instance)
     const struct function *function = instance->function;
     size_t size = 0;
     for (size_t target = 0; target < app_target_count(function->program.app); target++) {
-        const struct app_function *spec = policy_lets_publish(function, target) ? function->targets[target]->program.spec : NULL;
+        const struct app_function *spec =
+            policy_lets_publish(function, target) ? function->targets[target]->program.spec : NULL;
         for (size_t i = 0; spec && i < spec->topic_count; i++) {
             size_t length = strlen(spec->topics[i]) + 1;
             if (size + sizeof(uint16_t) + length > sizeof table)
                 break;
-            memcpy(mempcpy(table + size, &(uint16_t){target}, sizeof(uint16_t)), spec->topics[i], length);
+            memcpy(mempcpy(table + size, &(uint16_t){target}, sizeof(uint16_t)), spec->topics[i],
+                   length);
             size += sizeof(uint16_t) + length;
         }
     }
     for (size_t sent = 0; sent < size; sent += SURE_MAX_SETTING)
-        instance_send(instance, SURE_CONTROL_SUBSCRIBERS, table + sent, sure_min(size - sent, SURE_MAX_SETTING));
+        instance_send(instance, SURE_CONTROL_SUBSCRIBERS, table + sent,
+                      sure_min(size - sent, SURE_MAX_SETTING));
 }
 
 struct sure_policy policy_for(const struct function *caller, uint32_t target)

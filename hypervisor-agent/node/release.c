@@ -194,8 +194,9 @@ struct release *release_load(struct site *site, const json_t *dossier, const jso
     LIST_INSERT_HEAD(&site->releases, release, entry);
     bool ok = record_to_app(record, &release->app, &release->placement) ||
               text_complain("the record of %s is damaged; deploy it again", site->name);
-    if (ok && placement_check(release) && add_all_secrets(&release->app, dossier) && events_load(release, dossier) &&
-        (release->domain = placement_domain(release)) && load_functions(release, origins))
+    if (ok && placement_check(release) && add_all_secrets(&release->app, dossier) &&
+        events_load(release, dossier) && (release->domain = placement_domain(release)) &&
+        load_functions(release, origins))
         return release;
     destroy(release);
     return NULL;

@@ -69,12 +69,14 @@ json_t *report_domains(void)
     for (size_t i = 0; i < agent.domain_count; i++) {
         const struct domain *domain = agent.domains[i];
         int cells = 0, doorbells = 0, lent = 0;
-        for (const struct cell *cell = domain->cells; cell < domain->cells + domain->cells_used; cell++) {
+        for (const struct cell *cell = domain->cells; cell < domain->cells + domain->cells_used;
+             cell++) {
             cells += cell->use != CELL_FREE;
             doorbells += cell->doorbell != 0;
             lent += cell->gateway_has_doorbell;
         }
-        json_array_append_new(rows, json_pack("{ss si si si}", "domain", domain->name, "cells", cells, "doorbells", doorbells, "lent", lent));
+        json_array_append_new(rows, json_pack("{ss si si si}", "domain", domain->name, "cells",
+                                              cells, "doorbells", doorbells, "lent", lent));
     }
     return rows;
 }

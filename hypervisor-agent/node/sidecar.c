@@ -103,6 +103,7 @@ void sidecar_start(struct instance *instance)
         struct sure_setting setting;
         size_t size = filters_setting(spec, place, &setting);
         if (size)
-            instance_send(instance, SURE_CONTROL_SETTING, &setting, offsetof(struct sure_setting, texts) + size);
+            instance_send(instance, SURE_CONTROL_SETTING, &setting,
+                          offsetof(struct sure_setting, texts) + size);
     }
 }

@@ -70,7 +70,8 @@ static inline bool topic_heads(const char *head, size_t head_size)
     return start == wanted;
 }
 
-/* Moves past the next subscription that matches, and returns its target; or -1. Zeros end a table. */
+/* Moves past the next subscription that matches, and returns its target; or -1. Zeros end a table.
+ */
 static inline int topic_next_subscriber(const char **table, const char *topic)
 {
     for (const char *filter; *(filter = *table + sizeof(uint16_t));) {

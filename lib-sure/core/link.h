@@ -24,7 +24,7 @@ struct sure_message {
     int32_t status;
     uint16_t hops, trace_size;
     struct sure_flow *flow; /* of a call, or NULL */
-    uint64_t origin; /* see core/caller.h. Only the high half goes through a ring */
+    uint64_t origin;        /* see core/caller.h. Only the high half goes through a ring */
 };
 
 struct sure_link {

@@ -194,7 +194,8 @@ int sure_call_all(sure_task *tasks, size_t count)
         return fail_all(tasks, count, -ENOMEM);
 
     for (size_t i = 0; i < count; i++) {
-        call_begin(&calls[i], call_find_target(tasks[i].function), tasks[i].request, tasks[i].timeout_ms);
+        call_begin(&calls[i], call_find_target(tasks[i].function), tasks[i].request,
+                   tasks[i].timeout_ms);
         tasks[i].request = tasks[i].reply = NULL;
     }
     /* Finishing one may wait, and others may end meanwhile. */

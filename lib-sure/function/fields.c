@@ -42,7 +42,8 @@ static size_t copy_fields(const sure_msg *message, const char *dropped, char *ou
 }
 
 /* The old fields go last, since `name` or `value` may lie among them. */
-static int put_field(sure_msg *message, const char *name, const char *value, const char *dropped, bool leads)
+static int put_field(sure_msg *message, const char *name, const char *value, const char *dropped,
+                     bool leads)
 {
     size_t name_size = strlen(name) + 1, value_size = strlen(value) + 1;
     size_t size = copy_fields(message, dropped, NULL) + name_size + value_size;
@@ -51,7 +52,8 @@ static int put_field(sure_msg *message, const char *name, const char *value, con
     char *headers = message_memory(size);
     if (!headers)
         return -ENOMEM;
-    size_t others = copy_fields(message, dropped, leads ? headers + name_size + value_size : headers);
+    size_t others =
+        copy_fields(message, dropped, leads ? headers + name_size + value_size : headers);
     memcpy(mempcpy(leads ? headers : headers + others, name, name_size), value, value_size);
 
     message_free_memory(message->headers, message->headers_size);
@@ -143,5 +145,6 @@ int sure_set_header(sure_msg *message, const char *name, const char *value)
 
 int sure_add_header(sure_msg *message, const char *name, const char *value)
 {
-    return message && is_header(name, value) ? put_field(message, name, value, NULL, false) : -EINVAL;
+    return message && is_header(name, value) ? put_field(message, name, value, NULL, false)
+                                             : -EINVAL;
 }

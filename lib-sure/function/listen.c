@@ -160,7 +160,8 @@ int sure_stream(sure_msg *start, sure_conn **connection)
 {
     if (connection)
         *connection = NULL;
-    if (start && connection && current_fiber && !current_fiber->has_replied && !current_fiber->is_for_event)
+    if (start && connection && current_fiber && !current_fiber->has_replied &&
+        !current_fiber->is_for_event)
         return open_end(start, true, connection);
     sure_free(start);
     return -EINVAL;

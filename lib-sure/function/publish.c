@@ -19,7 +19,8 @@ static size_t find_subscribers(const char *topic, struct call *calls, size_t roo
 {
     const char *table = subscriptions();
     size_t count = 0;
-    for (int target, last = -1; (target = topic_next_subscriber(&table, topic)) >= 0; last = target) {
+    for (int target, last = -1; (target = topic_next_subscriber(&table, topic)) >= 0;
+         last = target) {
         if (target == last)
             continue;
         if (count < room)
@@ -61,7 +62,8 @@ static int deliver(struct call *calls, size_t count)
 
 int sure_publish(const char *topic, sure_msg *event)
 {
-    bool is_valid = event && topic && current_fiber && topic[0] != '$' && topic_is_valid(topic, false);
+    bool is_valid =
+        event && topic && current_fiber && topic[0] != '$' && topic_is_valid(topic, false);
     int error = is_valid ? message_lead_with_field(event, HEAD_TOPIC, topic) : -EINVAL;
     struct call few[CALLS_ON_STACK], *calls = few;
     size_t count = 0;
@@ -85,7 +87,9 @@ int sure_publish(const char *topic, sure_msg *event)
 
 const char *sure_topic(const sure_msg *message)
 {
-    return message && message->kind == SURE_REQUEST_EVENT ? message_received_field(message, HEAD_TOPIC) : NULL;
+    return message && message->kind == SURE_REQUEST_EVENT
+               ? message_received_field(message, HEAD_TOPIC)
+               : NULL;
 }
 
 int sure_set_retained(sure_msg *event)

@@ -129,7 +129,8 @@ void runtime_start(char *pool, uint32_t seat, uint64_t ticks_per_ms, struct sure
     runtime.sidecar = (struct sidecar){.policy = &runtime.policy,
                                        .pool = pool,
                                        .cell = sure_cell_at(pool, seat),
-                                       .subscribers = topics_table(), .send_entry = send_entry};
+                                       .subscribers = topics_table(),
+                                       .send_entry = send_entry};
     runtime.clock.scale = sure_clock_scale(ticks_per_ms);
 
     struct sure_control up = {.cell = seat, .peer = SURE_AGENT_ID, .peer_seat = SURE_AGENT_SEAT};

@@ -124,7 +124,8 @@ static enum sure_request_kind kind_of(const struct sure_message *request)
     if (topic_heads(request->head, request->head_size))
         return SURE_REQUEST_EVENT;
     size_t same = 0;
-    while (same < sizeof HEAD_PORT && same < request->head_size && request->head[same] == HEAD_PORT[same])
+    while (same < sizeof HEAD_PORT && same < request->head_size &&
+           request->head[same] == HEAD_PORT[same])
         same++;
     return same == sizeof HEAD_PORT ? SURE_REQUEST_CONNECTION : SURE_REQUEST_PLAIN;
 }

@@ -11,7 +11,8 @@ static struct note {
 static struct sure_target targets[SURE_MAX_TARGETS];
 static struct sure_outbound outbounds[CONFIG_SURE_MAX_LINKS]; /* unused ones have no target */
 static struct sure_caller caller;
-/* An instance is one publisher. While one of its events waits, in this pass so do the later ones. */
+/* An instance is one publisher. While one of its events waits, in this pass so do the later ones.
+ */
 static struct stream_of_events {
     struct sure_flow flow;
     uint64_t held_until;
@@ -88,11 +89,13 @@ static int send_call(const struct sure_op *op, struct sure_message *message,
     return 0;
 }
 
-static int send_event(const struct sure_op *op, struct sure_message *message, struct sidecar_passage *passage)
+static int send_event(const struct sure_op *op, struct sure_message *message,
+                      struct sidecar_passage *passage)
 {
     struct stream_of_events *events = &events_to[op->target];
     message->flow = &events->flow;
-    int result = runtime.port.flushes < events->held_until ? SURE_OP_PENDING : send_call(op, message, passage);
+    int result = runtime.port.flushes < events->held_until ? SURE_OP_PENDING
+                                                           : send_call(op, message, passage);
     if (result == SURE_OP_PENDING)
         events->held_until = runtime.port.flushes + 1;
     return result;
@@ -133,7 +136,9 @@ int calls_submit(struct sure_op *op)
         uint64_t allowed = runtime.now + runtime.policy.targets[op->target].timeout;
         op->deadline = sure_min(op->deadline, sure_min(parent->deadline, allowed));
         message.deadline = clock_to_node(op->deadline);
-        verdict = runtime.now >= op->deadline ? -ETIMEDOUT : (passage.topic ? send_event : send_call)(op, &message, &passage);
+        verdict = runtime.now >= op->deadline
+                      ? -ETIMEDOUT
+                      : (passage.topic ? send_event : send_call)(op, &message, &passage);
     }
     if (verdict != SURE_OP_PENDING)
         sidecar_observe(&runtime.sidecar, &passage, verdict);

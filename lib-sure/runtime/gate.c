@@ -139,7 +139,8 @@ static void run_ops(struct crossing *crossing)
             slot->body = op.body;
         }
         if (result != SURE_OP_PENDING) {
-            crossing->answered |= result || op.kind == SURE_OP_ALLOC || op.kind == SURE_OP_LOG || op.kind == SURE_OP_SUBSCRIBERS;
+            crossing->answered |= result || op.kind == SURE_OP_ALLOC || op.kind == SURE_OP_LOG ||
+                                  op.kind == SURE_OP_SUBSCRIBERS;
             /* With this reply's memory back, the function may want requests again. */
             crossing->answered |= crossing->holds_requests && sure_op_is_reply(&op);
             continue;

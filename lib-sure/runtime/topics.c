@@ -1,4 +1,5 @@
-/* The app's subscriptions, by which the function addresses its events and the sidecar checks them. */
+/* The app's subscriptions, by which the function addresses its events and the sidecar checks them.
+ */
 #include "runtime/runtime.h"
 
 #include "abi/topic.h"

@@ -113,7 +113,7 @@ def test_clients_that_use_up_the_descriptors_wait_and_starve_no_function(tmp_pat
 
 
 def test_an_agent_without_descriptors_answers_503():
-    with Node(prebuilt(HELLO)) as node:
+    with Node(prebuilt(HELLO), env={"SURE_BLANK_VMS": "0"}) as node:
         limits = resource.prlimit(node.process.pid, resource.RLIMIT_NOFILE)
         resource.prlimit(node.process.pid, resource.RLIMIT_NOFILE, (3, limits[1]))
         assert node.request().status == 503

@@ -8,7 +8,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness.node import PATIENCE, ROOT
+from fleet import pair
+from harness.node import PATIENCE, ROOT, Node
 from outside import Server
 from support import wait_for, wait_for_log
 from watching import LOOPBACK, METRICS, Scrape, probes, relay
@@ -218,3 +219,9 @@ def test_collector_that_is_down_is_reported(host_setup, apps):
         assert hops(node)[0][0] != "-"
         wait_for_log(node, "cannot export spans")
         assert node.request("/front/fine", app="near").status == 200
+
+
+def test_a_traced_request_can_open_a_connection(tmp_path):
+    with Node(pair(tmp_path, "a")) as node:
+        parent = {"traceparent": f"00-{'1' * 32}-{'2' * 16}-01"}
+        assert len(node.request("/converse?to=back&count=2", headers=parent).text.split()) == 2

@@ -1,4 +1,5 @@
-/* The subscriber that stands for an app's clients outside, and hands its events to the protocols. */
+/* The subscriber that stands for an app's clients outside, and hands its events to the protocols.
+ */
 #include "events/hub.h"
 
 #include "abi/head.h"
@@ -50,13 +51,15 @@ static void on_flush(struct ev_loop *loop, ev_idle *watcher, int events)
 }
 
 /* The sidecar has checked its topic, but its guest may have been taken over. */
-static bool read_event(const struct topic_space *space, const struct exchange *exchange, struct event *event)
+static bool read_event(const struct topic_space *space, const struct exchange *exchange,
+                       struct event *event)
 {
     const char *cursor = exchange->head, *end = cursor + exchange->head_size;
     struct head_field field;
     if (!topic_heads(cursor, exchange->head_size) || !head_next(&cursor, end, &field))
         return false;
-    *event = (struct event){field.value, cursor, end - cursor, exchange->body.data, exchange->body.size, false};
+    *event = (struct event){field.value,         cursor, end - cursor, exchange->body.data,
+                            exchange->body.size, false};
     while (head_next(&cursor, end, &field))
         event->is_retained |= !strcmp(field.name, HEAD_RETAIN);
     return topic_is_valid(event->topic, false) && events_is_exported(space, event->topic);

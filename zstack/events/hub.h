@@ -28,7 +28,8 @@ struct topic_space {
 int spaces_stage(enum gateway_order_kind kind, const struct gateway_route *order);
 int spaces_commit(const char *app);
 /* The next subscription that matches, of another service than `after` has. NULL starts afresh. */
-const struct filter *spaces_next_match(const struct topic_space *space, const struct filter *after, const char *topic);
+const struct filter *spaces_next_match(const struct topic_space *space, const struct filter *after,
+                                       const char *topic);
 
 /* export.c */
 

@@ -107,10 +107,12 @@ static size_t write_head(char *head, const struct event *event)
     return end - head;
 }
 
-static bool prepare(struct delivery *delivery, struct publisher *publisher, const struct event *event)
+static bool prepare(struct delivery *delivery, struct publisher *publisher,
+                    const struct event *event)
 {
     struct exchange *exchange = &delivery->exchange;
-    if (!(delivery->flow = join_flow(publisher, exchange->service)) || body_reserve(&exchange->body, exchange->service, event->size, event->size))
+    if (!(delivery->flow = join_flow(publisher, exchange->service)) ||
+        body_reserve(&exchange->body, exchange->service, event->size, event->size))
         return false;
     exchange->flow = &delivery->flow->order;
     if (event->size)
@@ -129,7 +131,8 @@ static long admit(const struct topic_space *space, const struct event *event, si
     if (head_room > SURE_MAX_HEAD)
         return -EMSGSIZE;
     long count = 0;
-    for (const struct filter *match = NULL; (match = spaces_next_match(space, match, event->topic)); count++)
+    for (const struct filter *match = NULL; (match = spaces_next_match(space, match, event->topic));
+         count++)
         if (event->size > service_max_body(match->service))
             return -EMSGSIZE;
     return space->bytes_under_way > MAX_BYTES_UNDER_WAY ? -EBUSY : count;
@@ -142,7 +145,9 @@ static bool prepare_all(struct publication *publication, const struct event *eve
     struct delivery *next = publication->deliveries;
     for (const struct filter *match = NULL; next < publication->deliveries + publication->left;) {
         match = spaces_next_match(publication->space, match, event->topic);
-        *next = (struct delivery){{.service = match->service, .head = head, .head_size = head_size, .done = on_delivered}, .publication = publication};
+        *next = (struct delivery){
+            {.service = match->service, .head = head, .head_size = head_size, .done = on_delivered},
+            .publication = publication};
         if (prepare(next++, publication->publisher, event))
             continue;
         while (next-- > publication->deliveries) {
@@ -154,16 +159,22 @@ static bool prepare_all(struct publication *publication, const struct event *eve
     return true;
 }
 
-int events_publish(struct publisher *publisher, struct topic_space *space, const struct event *event, uint64_t cookie)
+int events_publish(struct publisher *publisher, struct topic_space *space,
+                   const struct event *event, uint64_t cookie)
 {
-    size_t head_room = sizeof HEAD_TOPIC + strlen(event->topic) + 1 + sizeof HEAD_RETAIN + 1 + event->head_size;
+    size_t head_room =
+        sizeof HEAD_TOPIC + strlen(event->topic) + 1 + sizeof HEAD_RETAIN + 1 + event->head_size;
     long count = admit(space, event, head_room);
     if (count < 0)
         return (int)count;
     size_t size = sizeof(struct publication) + count * sizeof(struct delivery) + head_room;
     struct publication *publication = malloc(size);
     if (publication)
-        *publication = (struct publication){.publisher = publisher, .space = space, .cookie = cookie, .bytes = size + count * event->size, .left = count};
+        *publication = (struct publication){.publisher = publisher,
+                                            .space = space,
+                                            .cookie = cookie,
+                                            .bytes = size + count * event->size,
+                                            .left = count};
     if (!publication || !prepare_all(publication, event)) {
         free(publication);
         return -EBUSY;

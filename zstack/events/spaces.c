@@ -83,7 +83,8 @@ int spaces_commit(const char *app)
     }
     replace(&space->subscriptions, &staged.subscriptions);
     replace(&space->imports, &staged.imports);
-    space->secret_serial += !staged.secret != !space->secret || (staged.secret && strcmp(staged.secret, space->secret) != 0);
+    space->secret_serial += !staged.secret != !space->secret ||
+                            (staged.secret && strcmp(staged.secret, space->secret) != 0);
     free(space->secret);
     space->secret = staged.secret;
     space->export = staged.export;
@@ -100,7 +101,8 @@ const char *events_secret(const struct topic_space *space)
 
 bool events_admits(const struct topic_space *space, const void *secret, size_t size)
 {
-    return space->secret && size == strlen(space->secret) && !CRYPTO_memcmp(secret, space->secret, size);
+    return space->secret && size == strlen(space->secret) &&
+           !CRYPTO_memcmp(secret, space->secret, size);
 }
 
 uint64_t events_secret_serial(const struct topic_space *space)
@@ -125,7 +127,8 @@ static bool overlap(const char *one, const char *other)
         if (*one == '#' || *other == '#')
             return true;
         const char *one_end = topic_level_end(one), *other_end = topic_level_end(other);
-        if (*one != '+' && *other != '+' && (one_end - one != other_end - other || strncmp(one, other, one_end - one) != 0))
+        if (*one != '+' && *other != '+' &&
+            (one_end - one != other_end - other || strncmp(one, other, one_end - one) != 0))
             return false;
         one = one_end;
         other = other_end;
@@ -134,7 +137,8 @@ static bool overlap(const char *one, const char *other)
     }
 }
 
-static bool is_exported(const struct topic_space *space, bool (*relation)(const char *, const char *), const char *text)
+static bool is_exported(const struct topic_space *space,
+                        bool (*relation)(const char *, const char *), const char *text)
 {
     const struct filter *filter;
     STAILQ_FOREACH (filter, &space->subscriptions, entry)
@@ -153,10 +157,13 @@ bool events_is_exported(const struct topic_space *space, const char *topic)
     return is_exported(space, topic_matches, topic);
 }
 
-const struct filter *spaces_next_match(const struct topic_space *space, const struct filter *after, const char *topic)
+const struct filter *spaces_next_match(const struct topic_space *space, const struct filter *after,
+                                       const char *topic)
 {
-    const struct filter *filter = after ? STAILQ_NEXT(after, entry) : STAILQ_FIRST(&space->subscriptions);
-    while (filter && ((after && filter->service == after->service) || !topic_matches(filter->text, topic)))
+    const struct filter *filter =
+        after ? STAILQ_NEXT(after, entry) : STAILQ_FIRST(&space->subscriptions);
+    while (filter &&
+           ((after && filter->service == after->service) || !topic_matches(filter->text, topic)))
         filter = STAILQ_NEXT(filter, entry);
     return filter;
 }

@@ -19,11 +19,14 @@ static void on_end(struct exchange *exchange, struct reply *reply)
 {
     struct run *run = (struct run *)exchange;
     if (reply->status < 0)
-        fprintf(stderr, "sure: a scheduled run of %s failed: %s\n", run->name, strerror(-reply->status));
+        fprintf(stderr, "sure: a scheduled run of %s failed: %s\n", run->name,
+                strerror(-reply->status));
     else if (reply->status >= 400)
-        fprintf(stderr, "sure: a scheduled run of %s failed with status %d\n", run->name, reply->status);
+        fprintf(stderr, "sure: a scheduled run of %s failed with status %d\n", run->name,
+                reply->status);
     if (run->skipped)
-        fprintf(stderr, "sure: a scheduled run of %s took so long that %lu were skipped\n", run->name, run->skipped);
+        fprintf(stderr, "sure: a scheduled run of %s took so long that %lu were skipped\n",
+                run->name, run->skipped);
     LIST_REMOVE(run, entry);
     free(run);
 }
@@ -40,7 +43,8 @@ int triggers_pull(struct service *service, const char *name)
     }
     if (!(run = malloc(sizeof *run)))
         return -ENOMEM;
-    *run = (struct run){.exchange = {.service = service, .head = head, .head_size = sizeof head, .done = on_end}};
+    *run = (struct run){
+        .exchange = {.service = service, .head = head, .head_size = sizeof head, .done = on_end}};
     snprintf(run->name, sizeof run->name, "%.*s", (int)sizeof run->name - 1, name);
     LIST_INSERT_HEAD(&runs, run, entry);
     exchange_start(&run->exchange);

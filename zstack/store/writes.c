@@ -114,8 +114,7 @@ static void apply_all(struct database *database, struct request_queue *requests)
     struct batch batch = {database, before};
     struct store_request *request;
     size_t to_sweep = 0;
-    STAILQ_FOREACH(request, requests, entry)
-    {
+    STAILQ_FOREACH (request, requests, entry) {
         request->error = apply(&batch, request);
         to_sweep += SWEPT_PER_WRITE;
     }

@@ -1,4 +1,5 @@
-/* Lets through only what the manifest allows: whom to call or publish to, how much to send, how many hops. */
+/* Lets through only what the manifest allows: whom to call or publish to, how much to send, how
+ * many hops. */
 #include "abi/topic.h"
 #include "core/sidecar/sidecar.h"
 

@@ -19,7 +19,7 @@ enum sidecar_point {
 struct sidecar {
     const struct sure_start *policy;
     char *pool;
-    struct sure_cell *cell; /* its seat's */
+    struct sure_cell *cell;  /* its seat's */
     const char *subscribers; /* its app's table, as in abi/topic.h */
     /* Never waits. False if the agent is behind. */
     bool (*send_entry)(const struct sure_entry *entry);
