@@ -82,7 +82,8 @@ void meter_advise(struct instance *instance)
     WRITE(advice->cost,
           capacity->cost < SURE_MAX_TIMEOUT ? (uint64_t)capacity->cost : SURE_MAX_TIMEOUT);
     WRITE(advice->crowded_at, capacity->crowded_at);
-    WRITE(advice->is_certain, capacity->is_certain);
+    /* Requests that have a place may only be waiting, and cost the next one nothing. */
+    WRITE(advice->refuse_from, capacity->is_certain ? function->program.spec->concurrency : 0);
 }
 
 struct census meter_read(struct function *function)

@@ -54,9 +54,9 @@ struct sure_load {
 
 /* What the agent has worked out about an instance, for its callers. */
 struct sure_advice {
-    _Atomic uint64_t cost;       /* 1 / capacity: how much later each request makes the next end */
-    _Atomic uint32_t crowded_at; /* a queue that calls for another instance; 0 if none does */
-    _Atomic uint32_t is_certain; /* `cost` is good enough to refuse a request by */
+    _Atomic uint64_t cost;        /* 1 / capacity: how much later each request makes the next end */
+    _Atomic uint32_t crowded_at;  /* a queue that calls for another instance; 0 if none does */
+    _Atomic uint32_t refuse_from; /* a queue at which `cost` is sure enough to refuse by; or 0 */
 };
 
 /* Written by the kernel, whose offsets are in platform/vm/kernel.S. */

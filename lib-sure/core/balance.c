@@ -105,6 +105,8 @@ int balance_choose(struct sure_caller *caller, struct sure_target *target,
     int answer = ask(caller, &target->asking, question, request->sent);
     if (!advice || answer == -EAGAIN)
         return answer;
-    bool is_hopeless = READ(advice->is_certain) && request->sent + best.finish > request->deadline;
+    uint32_t refuse_from = READ(advice->refuse_from);
+    bool is_hopeless =
+        refuse_from && best.queue >= refuse_from && request->sent + best.finish > request->deadline;
     return is_hopeless ? -EBUSY : 0;
 }

@@ -30,7 +30,7 @@ class Etcd:
         self.url = f"{scheme}://127.0.0.1:{self.port}"
         own = f"http://127.0.0.1:{free_port()}"
         self.data = folder / "etcd"
-        self._command = [
+        self._command: list[str | Path] = [
             *("etcd", "--data-dir", self.data, "--initial-cluster", f"default={own}"),
             *("--listen-client-urls", self.url, "--advertise-client-urls", self.url),
             *("--listen-peer-urls", own, "--initial-advertise-peer-urls", own),
