@@ -1,6 +1,7 @@
 # make            the sure command and the examples' images
 # make run        set up, then serve the chain example
 # make test       set up, then lint and run every test
+# make dpdk       the programs, with the gateway's TCP stack on DPDK
 # make bench      every benchmark
 # make menuconfig, make install PREFIX=..., make uninstall, make deb, make clean
 
@@ -165,5 +166,6 @@ run: all
 clean:
 	rm -rf $(O) images/*/
 
+include zstack/zstack.mk
 include packaging/packaging.mk
 include tests/tests.mk

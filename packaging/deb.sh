@@ -15,6 +15,7 @@ add_files() {
     DESTDIR=$ROOT PREFIX=/usr packaging/install.sh install "$@" >/dev/null
     # The runtime and libsure.a keep their symbols, for backtraces.
     find "$ROOT/usr/lib/sure" -type f -executable -exec strip -R .comment -R .note {} +
+    strip --strip-unneeded -R .comment "$ROOT/usr/lib/sure/sure-dpdk.so"
     install -d "$ROOT/usr/lib/x86_64-linux-gnu"
     mv "$ROOT/usr/lib/pkgconfig" "$ROOT/usr/lib/x86_64-linux-gnu"
     sed -i 's|^prefix=.*|prefix=/usr|' "$ROOT/usr/lib/x86_64-linux-gnu/pkgconfig/sure.pc"
@@ -26,6 +27,7 @@ add_docs() {
     install -D -m 644 -t "$DOCS" README.md packaging/debian/copyright
     install -D -m 644 -t "$DOCS/docs" docs/*
     install -m 644 /usr/share/doc/node-llhttp/copyright "$DOCS/copyright.llhttp"
+    install -m 644 build/fetched/lwip/debian/copyright "$DOCS/copyright.lwip"
     printf 'sure (%s) unstable; urgency=medium\n\n  * Version %s.\n\n -- %s  %s\n' "$VERSION" \
         "$VERSION" "$MAINTAINER" "$(date -R -d "@${SOURCE_DATE_EPOCH:-$EPOCHSECONDS}")" \
         >"$WORK/debian/changelog"
@@ -36,7 +38,9 @@ add_docs() {
 add_control() {
     install -D -t "$ROOT/DEBIAN" packaging/debian/{postinst,prerm,postrm}
     echo /etc/default/sure >"$ROOT/DEBIAN/conffiles"
-    local control programs optional
+    local control programs optional lwip abi
+    lwip=$(dpkg-parsechangelog -l build/fetched/lwip/debian/changelog -S Version)
+    abi=$(objdump -p "$BUILD/sure-dpdk.so" | sed -n 's/.*NEEDED.*librte_eal\.so\.//p')
     control=$(<packaging/debian/control)
     printf '%s\n' "${control//@MAINTAINER@/"$MAINTAINER"}" >"$WORK/debian/control"
     (
@@ -45,12 +49,13 @@ add_control() {
         cd "$WORK"
         # sure-kvm is static.
         mapfile -t programs < <(find debian/sure/usr/lib/sure -type f -executable \
-            ! -name sure-libvirt ! -name sure-kvm)
-        mapfile -t optional < <(find debian/sure/usr/lib/sure -name sure-libvirt)
+            ! -name sure-libvirt ! -name sure-kvm ! -name '*-fstack')
+        mapfile -t optional < <(find debian/sure/usr/lib/sure -name sure-libvirt -o -name '*.so')
         dpkg-shlibdeps --warnings=0 "${programs[@]}" -dSuggests "${optional[@]}"
         # shellcheck disable=SC2016 # dpkg-query expands these
         dpkg-gencontrol -Pdebian/sure -Vbuilt-using="$(dpkg-query -W \
-            -f '${source:Package} (= ${source:Version}), ' libc6-dev:amd64 node-llhttp)"
+            -f '${source:Package} (= ${source:Version}), ' libc6-dev:amd64 node-llhttp)lwip (= $lwip)" \
+            -Vdpdk-abi="$abi"
     )
 }
 

@@ -15,8 +15,9 @@ files() {
 # The part of the Makefile whose flags suit a file.
 part_of() {
     case $1 in
-    hypervisor-agent/* | zstack/*) echo host ;;
     tests/unit/* | tests/fuzz/* | scripts/bench/boutique/* | scripts/bench/placement/*) echo unit ;;
+    zstack/tcp/dpdk/*) echo dpdk ;;
+    hypervisor-agent/* | zstack/* | scripts/bench/zstack/*) echo host ;;
     lib-sure/core/* | lib-sure/runtime/* | lib-sure/platform/*) echo runtime ;;
     *) echo function ;;
     esac
@@ -33,8 +34,8 @@ tidy_jobs() {
     local -A flags
     local file part
     files '*.c' | while read -r file; do
-        # Unikraft's headers are in no package, so the files that include them cannot be parsed.
-        ! grep -q '^#include <uk/' "$file" || continue
+        # Unikraft's and F-Stack's headers are in no package, so the files that include them cannot be parsed.
+        ! grep -q '^#include <\(uk/\|ff_\)' "$file" || continue
         part=$(part_of "$file")
         # These functions crash on purpose.
         [[ $file != tests/e2e/apps/* ]] || printf '%s ' '--checks=-clang-analyzer-*'

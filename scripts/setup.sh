@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs what is missing from each group: build, run, test, bench, deb.
+# Installs what is missing from each group: build, run, test, bench, deb, dpdk.
 # Every `make` runs this, so it looks for one file of each package instead of asking dpkg.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -65,6 +65,19 @@ need_run() {
     [[ -r /dev/kvm && -w /dev/kvm ]] || need_qemu
 }
 
+# Only libraries, which start nothing. Their packages end in the number of DPDK's ABI.
+need_dpdk() {
+    local name
+    for name in ethdev mempool_ring bus_pci net_af_packet net_af_xdp; do
+        need "^librte-${name//_/-}[0-9]+$" "/usr/lib/*/librte_$name.so.*"
+    done
+    need libbsd-dev /usr/include/bsd/string.h
+    need dpkg-dev /usr/bin/dpkg-source
+    need iproute2 /bin/ip
+    need ethtool /sbin/ethtool
+    need nftables /sbin/nft
+}
+
 need_deb() {
     need dpkg-dev /usr/bin/dpkg-shlibdeps
 }
@@ -98,6 +111,8 @@ need_test() {
     need libcmocka-dev /usr/include/cmocka.h
     need curl /usr/bin/curl
     need_deb
+    need_dpdk
+    need '^librte-net-tap[0-9]+$' '/usr/lib/*/librte_net_tap.so.*'
     need zsh /usr/bin/zsh
     need fish /usr/bin/fish
     need man-db /usr/bin/man

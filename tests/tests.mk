@@ -2,7 +2,7 @@
 
 test:
 	@scripts/setup.sh build test
-	@$(MAKE) all
+	@$(MAKE) all dpdk
 	@$(MAKE) lint
 	@$(MAKE) unit
 	@$(MAKE) model
@@ -10,7 +10,7 @@ test:
 	@$(MAKE) e2e
 	@$(MAKE) lane
 
-lint: $(O)/config.h $(O)/syscall_names.h
+lint: $(FETCHED)/fetched $(O)/config.h $(O)/syscall_names.h
 	@scripts/lint.sh $(O)
 
 # A unit test links against an archive, so it gets only the files that it needs, and may stand in
@@ -43,7 +43,7 @@ model-%: tests/model/%.pml
 TEST_PROCESSES ?= $(shell expr $$(nproc) + 1)
 
 # The second build never copies a body.
-e2e: programs
+e2e: dpdk
 	@$(MAKE) O=$(O)/no-copy KCONFIG_CONFIG=tests/no-copy.config programs
 	SURE_BUILD=$(O) $(PYTHON) -m pytest -n $(TEST_PROCESSES) --dist loadfile
 

@@ -4,6 +4,7 @@
 #include "events/hub.h"
 #include "http/server.h"
 #include "outbound/trust.h"
+#include "tcp/stack.h"
 #include "tls/tls.h"
 #include "watch.h"
 
@@ -18,6 +19,10 @@ enum descriptors { CLIENTS_DESCRIPTORS, ALL_DESCRIPTORS };
 
 static int obey(const struct gateway_order *order, const int fds[2])
 {
+    if (order->kind == GATEWAY_STACK) {
+        stack_open(&order->stack);
+        return fds[0] >= 0 && (write(fds[0], "", 1) < 0 || close(fds[0]) < 0) ? -errno : 0;
+    }
     if (order->kind == GATEWAY_LISTEN_PUBLIC)
         return http_serve(fds[0], HTTP_PUBLIC);
     if (order->kind == GATEWAY_LISTEN_OWNER)

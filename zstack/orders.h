@@ -8,6 +8,7 @@
 #include "board.h"
 #include "outbound/address.h"
 #include "service_kind.h"
+#include "tcp/stack_settings.h"
 
 #include <netinet/in.h>
 #include <time.h>
@@ -37,6 +38,7 @@ enum gateway_order_kind {
     GATEWAY_BOARD,
     GATEWAY_OUTBOUND_RANGE,
     GATEWAY_OUTBOUND_AUTHORITIES, /* with the file */
+    GATEWAY_STACK, /* before any listener; perhaps with a pipe, which gets a byte once it is up */
 };
 
 #define GATEWAY_MAX_EXPORT SURE_MIB /* the body of an event for subscribers outside */
@@ -53,6 +55,7 @@ struct gateway_order {
             uint32_t id, seat;
         } member;
         struct address_range range;
+        struct stack_settings stack;
         struct gateway_cluster {
             char name[SURE_MAX_NAME + 1];
             bool encrypts;

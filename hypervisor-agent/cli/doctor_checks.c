@@ -8,9 +8,12 @@
 #include "node/backend.h"
 #include "node/child.h"
 #include "node/cpu_share.h"
+#include "tcp/stack_settings.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
@@ -139,6 +142,35 @@ static unsigned long number_in(const char *path)
     return end == text ? ULONG_MAX : number;
 }
 
+static bool has_match(const char *pattern)
+{
+    glob_t found;
+    bool has = !glob(pattern, GLOB_NOSORT, NULL, &found);
+    globfree(&found);
+    return has;
+}
+
+static bool check_dpdk(const char *scratch)
+{
+    (void)scratch;
+    char *module = host_support_file(STACK_DPDK_MODULE);
+    bool exists = !access(module, F_OK), loads = exists && dlopen(module, RTLD_NOW);
+    free(module);
+    if (!loads) {
+        puts("the gateway has only the kernel's TCP");
+        return exists
+                   ? text_complain("%s; install the librte packages in docs/zstack.md", dlerror())
+                   : text_complain("for --dpdk, run `make dpdk` in SURE's source");
+    }
+    unsigned long small = number_in("/sys/kernel/mm/hugepages/hugepages-2048kB/free_hugepages");
+    unsigned long large = number_in("/sys/kernel/mm/hugepages/hugepages-1048576kB/free_hugepages");
+    bool has_pages = (small && small != ULONG_MAX) || (large && large != ULONG_MAX);
+    bool has_nic = has_match("/sys/bus/pci/drivers/vfio-pci/*:*");
+    printf("--dpdk loads; for a NIC, %s huge pages are free and %s is bound to vfio-pci\n",
+           has_pages ? "some" : "no", has_nic ? "a device" : "nothing");
+    return true;
+}
+
 static bool is_enough(unsigned long limit, unsigned long enough, const char *what, const char *how)
 {
     printf("%lu %s\n", limit, what);
@@ -243,6 +275,7 @@ const struct doctor_check doctor_checks[] = {
     {"compiler", DOCTOR_REQUIRED, check_compiler},
     {"qemu", DOCTOR_ONE_OF_VMMS, check_qemu},
     {"libvirt", DOCTOR_OPTIONAL, check_libvirt},
+    {"dpdk", DOCTOR_OPTIONAL, check_dpdk},
     {"cpu-sharing", DOCTOR_OPTIONAL, check_cpu_sharing},
     {"descriptors", DOCTOR_OPTIONAL, check_descriptors},
     {"processes", DOCTOR_OPTIONAL, check_processes},

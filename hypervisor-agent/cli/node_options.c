@@ -2,6 +2,7 @@
 
 #include "app/text.h"
 #include "cli/app_options.h"
+#include "cli/dpdk_options.h"
 #include "cli/monitoring.h"
 #include "cli/outbound.h"
 #include "cli/state.h"
@@ -21,6 +22,7 @@ static const char *tls_address;
 static const char *metrics_address, *otlp_url, *otlp_sample;
 static struct words allow_outbound;
 static const char *outbound_ca;
+static struct dpdk_options dpdk;
 
 static bool split_address(const char *address, char host[NI_MAXHOST], const char **port)
 {
@@ -68,7 +70,7 @@ int node_options_open(void)
          !node_options_read_address("--metrics", metrics_address, &node->monitoring.metrics_host,
                                     &node->monitoring.metrics_port)) ||
         !monitoring_read_otlp(&node->monitoring, otlp_url, otlp_sample) ||
-        !app_options_read_caps(&node->limits))
+        !app_options_read_caps(&node->limits) || !dpdk_options_read(&node->stack, &dpdk))
         return COMMAND_EXIT_USAGE;
     bool ok = outbound_open_authorities(&node->outbound, outbound_ca) &&
               (node->state = state_lock()) >= 0 && (node->state_path = state_full_path());
@@ -87,6 +89,11 @@ const struct command_option node_options[] = {
     {"otlp", "URL", "export spans to this OTLP/HTTP collector", .text = &otlp_url},
     {"otlp-sample", "SHARE", "how many of the requests without a trace get one: 0 to 1 (default 1)",
      .text = &otlp_sample},
+    {"dpdk", "PORT", "run TCP on DPDK: a PCI address, af_packet:NAME or af_xdp:NAME",
+     .text = &dpdk.port},
+    {"dpdk-address", "CIDR", "that port's IPv4 address; listeners on it use DPDK",
+     .text = &dpdk.address},
+    {"dpdk-router", "IP", "that port's way to other networks", .text = &dpdk.router},
     {"vmm", "NAME", "what runs the functions: " NODE_VMMS, .text = &node_chosen.vmm},
     {"gate", "NAME", "what protects the sidecar: auto, mpk or paging", .text = &node_chosen.gate},
     {"accel", "NAME", "how QEMU runs: auto, kvm or tcg (emulated)", .text = &node_chosen.accel},

@@ -7,6 +7,7 @@
 #include "node/certificates.h"
 #include "node/child.h"
 #include "node/journal.h"
+#include "node/stack.h"
 #include "orders.h"
 
 #include <stdio.h>
@@ -170,9 +171,11 @@ static bool launch(void)
 {
     launched = node_clock();
     child = (struct child){.readable = on_readable, .exited = on_exit_of};
-    int error = child_start_own(&child, "sure-gateway");
+    int error = child_start_own(&child, stack_gateway());
     if (error)
         return text_complain("cannot start the gateway: %s", strerror(-error));
+    if (!stack_introduce())
+        return false;
 
     introduce_board(&agent.loader.options->monitoring);
     introduce_outbound(&agent.loader.options->outbound);

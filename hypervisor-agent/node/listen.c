@@ -3,6 +3,7 @@
 
 #include "app/text.h"
 #include "host/host.h"
+#include "node/stack.h"
 
 #include <netdb.h>
 #include <string.h>
@@ -12,13 +13,25 @@
 
 #define BACKLOG 65535 /* the kernel lowers it to its own limit */
 
+static bool serve(int fd, const struct sockaddr *address, socklen_t size)
+{
+    return setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+           bind(fd, address, size) == 0 && listen(fd, BACKLOG) == 0;
+}
+
+/* A socket that is bound but does not listen tells the gateway to use its user-space stack. */
+static bool reserve(int fd, const struct sockaddr *address, socklen_t size)
+{
+    return setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &(int){1}, sizeof(int)) == 0 &&
+           bind(fd, address, size) == 0;
+}
+
 static int listen_at(const struct sockaddr *address, socklen_t size)
 {
     int fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0)
         return -errno;
-    if (setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
-        bind(fd, address, size) == 0 && listen(fd, BACKLOG) == 0)
+    if (stack_takes(address) ? reserve(fd, address, size) : serve(fd, address, size))
         return fd;
     int error = -errno;
     close(fd);

@@ -4,6 +4,7 @@
 #include "node/agent.h"
 #include "node/journal.h"
 #include "node/otlp.h"
+#include "node/stack.h"
 #include "node/survey.h"
 
 #include <stdlib.h>
@@ -11,7 +12,7 @@
 static bool open_metrics(const char *host, const char *port)
 {
     int listener = listen_on_network("--metrics", host, port);
-    if (listener < 0 || !metrics_serve(listener))
+    if (listener < 0 || !stack_check_apart("--metrics", listener) || !metrics_serve(listener))
         return false;
     char *url = listen_url("http", listener);
     text_complain("metrics are at %s/metrics", url);

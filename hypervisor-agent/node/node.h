@@ -3,6 +3,7 @@
 
 #include "app/record.h"
 #include "outbound/address.h"
+#include "tcp/stack_settings.h"
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -55,6 +56,7 @@ struct node_options {
     struct node_outbound outbound;
     struct node_monitoring monitoring;
     struct node_cluster cluster;
+    struct stack_settings stack;
     struct placement limits; /* of a domain that has none of its own */
     pid_t companion; /* a child that gets SIGUSR1 once the node is ready and SIGTERM at its end; or
                         0 */

@@ -15,7 +15,7 @@ esac
 scripts/setup.sh build bench "$back_ends"
 if [ -z "${SURE_BUILD:-}" ]; then
     # Under `make bench`, the outer make's job server is closed to us.
-    env -u MAKEFLAGS -u MAKELEVEL make --silent O=build programs >&2
+    env -u MAKEFLAGS -u MAKELEVEL make --silent O=build programs ${SURE_ALSO_MAKE:+"$SURE_ALSO_MAKE"} >&2
 fi
 cd scripts
 exec /usr/bin/python3 -m "$module" "$@"

@@ -1,6 +1,7 @@
 """The benchmarks run and report. Speed is not judged here: a test machine is rarely idle."""
 
 import json
+import os
 import subprocess
 
 import pytest
@@ -11,6 +12,8 @@ SCRIPTS = sorted((ROOT / "scripts").glob("bench-*.sh"))
 
 @pytest.mark.parametrize("script", SCRIPTS, ids=lambda script: script.stem)
 def test_quick_run_gives_well_formed_rows(script):
+    if script.stem == "bench-zstack" and os.geteuid():
+        pytest.skip("network namespaces need root")
     output = subprocess.check_output([script, "--quick", "--rounds", "1", "--json"], timeout=300)
 
     rows = json.loads(output)

@@ -53,6 +53,7 @@ def test_this_machine_can_run_apps(doctor):
     )
     assert rows["kvm"]["ok"] == os.access("/dev/kvm", os.R_OK | os.W_OK)
     assert not rows["libvirt"]["ok"]
+    assert rows["dpdk"]["ok"] == (BUILD / "sure-dpdk.so").exists()
     assert (
         rows["maps"]["found"].split()[0] == Path("/proc/sys/vm/max_map_count").read_text().strip()
     )

@@ -7,16 +7,40 @@
 
 enum { HEAD, BODY, TAIL, PARTS };
 
-struct http_output {
-    struct iovec unsent[PARTS];
+/* A body in the pool, which the socket may send from until the client has it all. */
+struct lent_pages {
+    struct socket_loan loan; /* first */
     struct body pages;
-    char copy[]; /* of the parts that would not last */
 };
 
-/* Moves `unsent` past what the socket takes. */
-static ssize_t write_some(struct socket *socket, struct iovec unsent[PARTS])
+struct http_output {
+    struct iovec unsent[PARTS];
+    struct socket_loan *loan; /* of the body, or NULL */
+    char copy[];              /* of the parts that would not last */
+};
+
+static void on_returned(struct socket_loan *loan)
 {
-    ssize_t written = socket_write(socket, unsent, PARTS);
+    body_free(&((struct lent_pages *)loan)->pages);
+    free(loan);
+}
+
+static struct socket_loan *lend(struct body *pages)
+{
+    struct lent_pages *lent = malloc(sizeof *lent);
+    if (!lent)
+        return NULL;
+    *lent = (struct lent_pages){{.holds = 1, .returned = on_returned}, *pages};
+    *pages = (struct body){0};
+    return &lent->loan;
+}
+
+/* Moves `unsent` past what the socket takes. */
+static ssize_t write_some(struct socket *socket, struct iovec unsent[PARTS],
+                          struct socket_loan *loan)
+{
+    struct socket_loan *loans[PARTS] = {[BODY] = loan};
+    ssize_t written = socket_write_lent(socket, unsent, loans, PARTS);
     for (size_t left = MAX(written, 0); left; unsent++) {
         size_t step = MIN(left, unsent->iov_len);
         *unsent = (struct iovec){(char *)unsent->iov_base + step, unsent->iov_len - step};
@@ -30,18 +54,17 @@ static size_t total(const struct iovec parts[PARTS])
     return parts[HEAD].iov_len + parts[BODY].iov_len + parts[TAIL].iov_len;
 }
 
-static struct http_output *keep(const struct iovec unsent[PARTS], struct body *pages)
+static struct http_output *keep(const struct iovec unsent[PARTS], struct socket_loan *loan)
 {
     struct http_output *output =
-        malloc(sizeof(*output) + (pages ? unsent[HEAD].iov_len : total(unsent)));
+        malloc(sizeof(*output) + (loan ? unsent[HEAD].iov_len : total(unsent)));
     if (!output)
         return NULL;
     *output = (struct http_output){.unsent = {unsent[HEAD], unsent[BODY], unsent[TAIL]}};
     output->unsent[HEAD].iov_base =
         memcpy(output->copy, unsent[HEAD].iov_base, unsent[HEAD].iov_len);
-    if (pages) {
-        output->pages = *pages;
-        *pages = (struct body){0};
+    if (loan) {
+        output->loan = loan;
     } else if (unsent[BODY].iov_len) {
         output->unsent[BODY].iov_base = memcpy(output->copy + unsent[HEAD].iov_len,
                                                unsent[BODY].iov_base, unsent[BODY].iov_len);
@@ -56,18 +79,19 @@ int http_output_send(struct http_output **output, struct socket *socket,
         {(char *)response->head, response->head_size},
         {(char *)response->body, response->body_size},
         {(char *)response->tail, response->tail ? strlen(response->tail) : 0}};
-    ssize_t written = write_some(socket, unsent);
-    if (written < 0)
-        return written;
-    if (!total(unsent))
+    struct socket_loan *loan = response->pages ? lend(response->pages) : NULL;
+    ssize_t written = write_some(socket, unsent, loan);
+    bool has_more = written >= 0 && total(unsent);
+    if (has_more && (*output = keep(unsent, loan)))
         return 0;
-    *output = keep(unsent, response->pages);
-    return *output ? 0 : -ENOMEM;
+    if (loan)
+        socket_loan_drop(loan);
+    return has_more ? -ENOMEM : (int)MIN(written, 0);
 }
 
 ssize_t http_output_resume(struct http_output **output, struct socket *socket)
 {
-    ssize_t written = write_some(socket, (*output)->unsent);
+    ssize_t written = write_some(socket, (*output)->unsent, (*output)->loan);
     if (!total((*output)->unsent)) {
         http_output_free(*output);
         *output = NULL;
@@ -77,7 +101,7 @@ ssize_t http_output_resume(struct http_output **output, struct socket *socket)
 
 void http_output_free(struct http_output *output)
 {
-    if (output)
-        body_free(&output->pages);
+    if (output && output->loan)
+        socket_loan_drop(output->loan);
     free(output);
 }

@@ -7,8 +7,8 @@
 struct http_output;
 
 /*
- * *output is NULL, and stays so if all of the response went out. Otherwise it holds the rest, and
- * has taken the response's pages over. Returns 0 or -errno.
+ * *output is NULL, and stays so if all of the response went out. Otherwise it holds the rest.
+ * Either way the response's pages may have been taken over. Returns 0 or -errno.
  */
 int http_output_send(struct http_output **output, struct socket *socket,
                      const struct http_response *response);

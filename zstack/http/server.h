@@ -1,4 +1,4 @@
-/* HTTP/1.1 on kernel sockets, on the default libev loop. */
+/* HTTP/1.1 on either TCP stack, on the default libev loop. */
 #pragma once
 
 #include "routes.h"
@@ -11,7 +11,7 @@ enum http_audience {
     HTTP_OWNER,  /* routed by routes_by_name */
 };
 
-/* Accepts from a listening, non-blocking socket for as long as the gateway runs. 0 or -errno. */
+/* Accepts from one of the agent's listeners for as long as the gateway runs. 0 or -errno. */
 int http_serve(int listener, enum http_audience audience);
 /* The same for the public, in TLS. */
 int http_serve_tls(int listener);

@@ -1,5 +1,5 @@
 /* The carrier that is the kernel's own sockets. */
-#include "tcp/socket.h"
+#include "tcp/kernel.h"
 
 #include "channel.h"
 
@@ -193,9 +193,8 @@ static int watch_hangups(void)
     return 0;
 }
 
-int socket_connect(struct socket *socket, int listener, const char *address, uint16_t port)
+int kernel_connect(struct socket *socket, const char *address, uint16_t port)
 {
-    (void)listener;
     union address peer = {.v4 = {.sin_family = AF_INET, .sin_port = htons(port)}};
     if (inet_pton(AF_INET, address, &peer.v4.sin_addr) != 1) {
         peer.v6 = (struct sockaddr_in6){.sin6_family = AF_INET6, .sin6_port = htons(port)};
@@ -217,7 +216,7 @@ int socket_connect(struct socket *socket, int listener, const char *address, uin
     return 0;
 }
 
-int socket_listen(int fd, socket_factory *factory, void *context)
+int kernel_listen(int fd, socket_factory *factory, void *context)
 {
     int error = watch_hangups();
     if (error)

@@ -65,7 +65,7 @@ struct socket_carrier {
  */
 typedef struct socket *socket_factory(void *context);
 
-/* Accepts from a kernel socket for as long as the process runs. 0 or -errno. */
+/* Accepts from one of the agent's listeners for as long as the process runs. 0 or -errno. */
 int socket_listen(int fd, socket_factory *factory, void *context);
 
 /*
