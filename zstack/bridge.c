@@ -17,7 +17,6 @@
  * and then fail.
  */
 #define MAX_HEAP (64 * SURE_MIB)
-enum share { REQUESTS_SHARE = 2, FOLLOW_UPS_SHARE, REPLIES_SHARE }; /* in halves of the quota */
 #define MAX_RELAYS 4096 /* on one link: as many calls as an instance can make */
 /* For all of a domain's calls together, in one turn of the event loop, so they hold nobody up. */
 #define COPY_PER_TURN (256 * SURE_KIB)

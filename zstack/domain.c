@@ -3,8 +3,10 @@
 
 #include "builtin.h"
 #include "channel.h"
+#include "peer/peer.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -85,7 +87,8 @@ static void pump(struct ev_loop *loop, ev_prepare *watcher, int events)
             domain->active = false;
         }
     }
-    if (has_new_work)
+    /* Last, when callers can see that their requests were taken, and will not send them again. */
+    if (peers_flush() || has_new_work)
         ev_idle_start(loop, &more_to_do);
     else
         ev_idle_stop(loop, &more_to_do);
@@ -200,6 +203,8 @@ static int add_service(struct domain *domain, const struct gateway_service *orde
     struct service *service = &twins->requests;
     service->domain = domain;
     service->target = &twins->target;
+    memcpy(service->app, order->app, sizeof service->app);
+    memcpy(service->function, order->function, sizeof service->function);
     int error = builtin_open(service, order);
 
     twins->follow_ups = *service;
@@ -228,7 +233,7 @@ struct service *service_follow_ups(struct service *service)
 
 struct service *service_numbered(uint32_t number)
 {
-    return services.items[number];
+    return number < services.count ? services.items[number] : NULL;
 }
 
 static int add_link(struct service *service, const struct sure_control *up)
@@ -249,7 +254,9 @@ int domains_obey(const struct gateway_order *order, const int fds[2])
         return set_service(domain, &order->service);
 
     if (order->kind == GATEWAY_SERVICE_END) {
-        builtin_close(service_numbered(order->service.number));
+        struct service *service = service_numbered(order->service.number);
+        service->has_ended = true;
+        builtin_close(service);
         return 0;
     }
     const struct sure_control *control = &order->control;

@@ -12,6 +12,8 @@
 
 /* What the gateway will hold in a pool for any one party. */
 #define QUOTA_STEPS (CONFIG_SURE_BUFFER_QUOTA_MIB * SURE_MIB / SURE_STEP)
+/* In halves of a quota. Requests may be waiting for follow-ups, and replies cannot wait. */
+enum share { REQUESTS_SHARE = 2, FOLLOW_UPS_SHARE, REPLIES_SHARE };
 
 struct service {
     struct domain *domain;
@@ -21,6 +23,9 @@ struct service {
     struct board_service watch;    /* zeros in the twin */
     const struct builtin *builtin; /* NULL if instances answer it */
     void *builtin_state;
+    char app[SURE_MAX_NAME + 1], function[SURE_MAX_NAME + 1];
+    struct placement *placement; /* in a cluster; shared with its twin */
+    bool has_ended;
     TAILQ_HEAD(exchange_queue, exchange) waiting; /* not in a ring yet */
     size_t waiting_count;
     uint32_t most_on_offer; /* steps that it has been sent, and perhaps not yet taken */
@@ -41,6 +46,7 @@ struct domain {
     struct holdings {
         size_t bytes, steps; /* on the heap, and in pools */
     } relayed;               /* for the calls that leave this domain */
+    struct holdings linked;  /* for the calls to its services that cross to or from other nodes */
     uint32_t outside_jobs;   /* requests that its `url` functions are making */
     _Atomic uint64_t traces_asked, traces_sampled; /* limits: see watch.c */
     bool active, has_new_work;
@@ -50,6 +56,7 @@ struct domain {
 /* domain.c */
 
 void domains_start(int channel);
+/* NULL if there is none. */
 struct service *service_numbered(uint32_t number);
 /* Carries out an order from the agent, and takes over its descriptors. Returns 0 or -errno. */
 int domains_obey(const struct gateway_order *order, const int fds[2]);
@@ -73,6 +80,10 @@ bool bridges_pump(struct domain *domain, uint64_t now);
 
 /* Like exchange_start, for a call that brings its own deadline, hops and account. */
 void exchange_continue(struct exchange *exchange, uint64_t now);
+/* For one that no function has seen: it waits again, at the head of its queue. */
+void exchange_repeat(struct exchange *exchange);
+/* For a reply that nobody waits for. Closes its stream, if it opens one, and frees its pages. */
+void exchange_bury(struct service *service, struct reply *reply);
 /* Frees the request, runs `done`, and frees the pages that it leaves. */
 void exchange_finish(struct exchange *exchange, struct reply *reply);
 /* Its head and body. */

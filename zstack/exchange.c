@@ -2,6 +2,7 @@
 #include "builtin.h"
 #include "domain.h"
 
+#include "peer/peer.h"
 #include "stream.h"
 #include "watch.h"
 
@@ -39,10 +40,16 @@ static void dequeue(struct exchange *exchange)
     exchange->service->waiting_count--;
 }
 
+void exchange_repeat(struct exchange *exchange)
+{
+    enqueue(exchange, true);
+}
+
 void exchange_continue(struct exchange *exchange, uint64_t now)
 {
     exchange->deadline = sure_min(exchange->deadline, now + exchange->service->timeout);
-    exchange->retry_after = watch_admit(exchange, now);
+    /* A rate is kept where the function runs, since requests come to it from every node. */
+    exchange->retry_after = peer_is_wanted(exchange) ? 0 : watch_admit(exchange, now);
     enqueue(exchange, exchange->retry_after);
 }
 
@@ -50,6 +57,7 @@ void exchange_start(struct exchange *exchange)
 {
     exchange->deadline = SURE_NEVER;
     exchange->hops = 0;
+    exchange->is_from_peer = false;
     uint64_t now = node_clock();
     watch_arrival(exchange, now);
     exchange_continue(exchange, now);
@@ -76,7 +84,11 @@ void exchange_abandon(struct exchange *exchange)
     watch_end(exchange, node_clock() < exchange->deadline ? -ECANCELED : -ETIMEDOUT, 0);
     if (exchange->call) {
         exchange->call->cookie = (uint64_t)exchange->service | ORPHAN;
+        if (exchange->call->flow)
+            exchange->call->flow->under_way--;
         exchange->call->flow = NULL;
+    } else if (exchange->job && exchange->is_away) {
+        peer_abandon(exchange->job);
     } else if (exchange->job) {
         exchange->service->builtin->abandon(exchange->job);
     } else {
@@ -112,6 +124,11 @@ static int send_request(struct exchange *exchange, uint64_t now)
     struct service *service = exchange->service;
     if (now >= exchange->deadline)
         return -ETIMEDOUT;
+    if (service->has_ended)
+        return -ENOENT;
+    exchange->is_away = peer_is_wanted(exchange);
+    if (exchange->is_away)
+        return peer_start(exchange, now);
     if (service->builtin)
         return service->builtin->start(service->builtin_state, exchange);
     struct body *body = &exchange->body;
@@ -177,7 +194,7 @@ uint64_t exchanges_send(struct domain *domain, uint64_t now)
 }
 
 /* A stream that nobody will read would keep its place in the function until its timeout. */
-static void bury(struct service *service, struct reply *reply)
+void exchange_bury(struct service *service, struct reply *reply)
 {
     struct stream *stream = NULL;
     if (service_follow_ups(service))
@@ -204,7 +221,7 @@ static void complete(struct domain *domain, const struct sure_outcome *outcome)
         .origin = (uint32_t)message->origin,
     };
     if (outcome->cookie & ORPHAN) {
-        bury((struct service *)(outcome->cookie & ~ORPHAN), &reply);
+        exchange_bury((struct service *)(outcome->cookie & ~ORPHAN), &reply);
         return;
     }
 
@@ -216,7 +233,7 @@ static void complete(struct domain *domain, const struct sure_outcome *outcome)
     }
     if (pages.pool)
         exchange->body = pages;
-    enqueue(exchange, true);
+    exchange_repeat(exchange);
 }
 
 void exchanges_complete(struct domain *domain, uint64_t now)

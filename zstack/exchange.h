@@ -67,7 +67,8 @@ struct exchange {
     uint64_t began;
     uint64_t retry_after; /* unless 0, it is over its rate and only waits to be told */
     struct sure_call *call;
-    void *job; /* in place of `call`, while a built-in service has it */
+    void *job; /* in place of `call`, while a built-in service or another node has it */
+    bool is_away, is_from_peer;
 };
 
 /* `done` runs once, later, never from inside this call. It may start or free the exchange. */

@@ -4,6 +4,7 @@
 #include "events/hub.h"
 #include "http/server.h"
 #include "outbound/trust.h"
+#include "peer/peer.h"
 #include "tcp/stack.h"
 #include "tls/tls.h"
 #include "watch.h"
@@ -31,6 +32,8 @@ static int obey(const struct gateway_order *order, const int fds[2])
         return http_serve_tls(fds[0]);
     if (order->kind == GATEWAY_CERTIFICATE)
         return tls_update_certificate(fds[0]);
+    if (order->kind >= GATEWAY_CLUSTER && order->kind <= GATEWAY_ASK_PEER)
+        return peers_obey(order, fds);
     if (order->kind == GATEWAY_BOARD)
         return watch_start(&order->board, fds[0], fds[1]);
     if (order->kind == GATEWAY_OUTBOUND_RANGE)

@@ -5,17 +5,29 @@
 
 #include "abi/head.h"
 
+static bool find_name(const struct reply *reply, struct head_field *field)
+{
+    const char *cursor = reply->head;
+    do {
+        if (reply->status < 0 || !reply->head_size ||
+            !head_next(&cursor, reply->head + reply->head_size, field))
+            return false;
+    } while (field->name[0] != ':' || strcmp(field->name, HEAD_STREAM) != 0);
+    return true;
+}
+
+bool stream_is_opened_by(const struct reply *reply)
+{
+    struct head_field field;
+    return find_name(reply, &field);
+}
+
 int stream_open(struct stream **stream, struct service *service, const struct reply *reply)
 {
     *stream = NULL;
-    const char *cursor = reply->head;
     struct head_field field;
-    do {
-        if (reply->status < 0 || !reply->head_size ||
-            !head_next(&cursor, reply->head + reply->head_size, &field))
-            return 0;
-    } while (field.name[0] != ':' || strcmp(field.name, HEAD_STREAM) != 0);
-
+    if (!find_name(reply, &field))
+        return 0;
     if (field.value_size != STREAM_NAME_SIZE)
         return -EPROTO;
     if (!(*stream = calloc(1, sizeof **stream)))

@@ -11,6 +11,7 @@ struct stream {
     char head[sizeof HEAD_STREAM + STREAM_NAME_SIZE + 1 + sizeof HEAD_ACTION + sizeof STREAM_CLOSE];
 };
 
+bool stream_is_opened_by(const struct reply *reply);
 /* Returns 0 and sets *stream, to NULL if the reply is whole; or returns -errno. */
 int stream_open(struct stream **stream, struct service *service, const struct reply *reply);
 /* Starts its exchange, whose `done` the owner has set. */

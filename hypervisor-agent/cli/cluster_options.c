@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 static struct node_cluster given;
-static const char *peer_address, *encryption, *cores, *memory;
+static const char *peer_address, *peer_port, *encryption, *cores, *memory;
 
 static bool check_urls(const char *urls)
 {
@@ -71,6 +71,8 @@ bool cluster_options_read(struct node_cluster *cluster)
     return check_urls(given.etcd) && name_check(&name_of_app, "node", cluster->name) &&
            node_options_read_address("--peer-listen", peer_address, &cluster->host,
                                      &cluster->port) &&
+           (!peer_port || quantity_parse("--peer-port", peer_port, &quantity_count, 1, UINT16_MAX,
+                                         &cluster->forwarded_port)) &&
            read_capacity(cluster);
 }
 
@@ -78,6 +80,7 @@ const struct command_option cluster_options[] = {
     {"etcd", "URL[,URL...]", "join the cluster that this etcd holds", .text = &given.etcd},
     {"cluster-key", "FILE", "the secret that all its nodes share", .text = &given.key},
     {"peer-listen", "HOST:PORT", "where the other nodes reach this one", .text = &peer_address},
+    {"peer-port", "PORT", "have them dial this port, which forwards to that", .text = &peer_port},
     {"peer-encryption", "on|off", "off only on a private network (default on)",
      .text = &encryption},
     {"node", "NAME", "this node's name in it (default: the host's)", .text = &given.name},

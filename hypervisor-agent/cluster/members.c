@@ -171,7 +171,7 @@ static bool listen_for_peers(void)
                              "this host's own addresses");
     free(self->address);
     self->address = host_format("%s", host);
-    self->port = strtoul(port, NULL, 10);
+    self->port = options()->forwarded_port ? options()->forwarded_port : strtoul(port, NULL, 10);
     return true;
 }
 

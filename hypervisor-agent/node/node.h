@@ -35,6 +35,7 @@ struct node_cluster {
     const char *etcd_ca, *etcd_certificate, *etcd_key, *etcd_user, *etcd_password;
     const char *key, *name;
     const char *host, *port; /* for peers */
+    uint64_t forwarded_port; /* what they dial instead, or 0 */
     bool encrypts;
     uint64_t cores, memory; /* that placement may count on */
 };

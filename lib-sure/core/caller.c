@@ -204,7 +204,7 @@ void caller_link_up(struct sure_caller *caller, struct sure_outbound *outbound,
                     struct sure_target *target, const struct sure_control *up)
 {
     const struct sure_outbound *parent = up->parent ? outbound_in(target, up->parent) : NULL;
-    caller->last_origin = caller->last_origin % UINT32_MAX + 1;
+    caller->last_origin = caller->last_origin % INT32_MAX + 1; /* the top bit means another node */
     *outbound = (struct sure_outbound){
         .target = target,
         .origin = parent ? parent->origin : caller->last_origin,

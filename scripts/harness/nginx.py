@@ -81,6 +81,15 @@ def sidecar(session: Session, behind: int, workers: int, certificate: Path | Non
     return port
 
 
+def sidecar_to_tls(session: Session, behind: int, workers: int) -> int:
+    """The same for plain clients, where the port `behind` speaks TLS."""
+    port = free_port(session)
+    hop = _hop(port, behind).replace("proxy_pass http:", "proxy_pass https:")
+    # Else each run's end would close the TLS connections, and the next would pay for handshakes.
+    _start(session, "proxy_ssl_protocols TLSv1.3; proxy_ignore_client_abort on;" + hop, workers)
+    return port
+
+
 def proxy(
     session: Session, hops: Mapping[int, int], connections: int = 16000
 ) -> subprocess.Popen[bytes]:
