@@ -81,8 +81,7 @@ MONITOR := $(call sources,hypervisor-agent/kvm) $(KVM_JAIL) zstack/channel.c
 KEEPER := $(call sources,hypervisor-agent/libvirt) zstack/channel.c \
 	$(addprefix hypervisor-agent/,app/files.c app/text.c host/host.c)
 GATEWAY := $(CORE) $(call sources,zstack zstack/http zstack/outbound zstack/store zstack/tcp \
-	zstack/tls zstack/events)
-GATEWAY += $(call sources,zstack/peer) hypervisor-agent/host/host.c
+	zstack/tls zstack/events zstack/mqtt zstack/peer) hypervisor-agent/host/host.c
 AGENT_LIBS := -lyaml -ljansson -lcurl -lev -lmicrohttpd -lsqlite3 -lssl -lcrypto -lm
 
 $(O)/obj/llhttp.o: | $(O)/config.h

@@ -110,6 +110,8 @@ need_test() {
     need libpng-dev /usr/include/png.h
     need libcmocka-dev /usr/include/cmocka.h
     need curl /usr/bin/curl
+    need mosquitto-clients /usr/bin/mosquitto_pub
+    need python3-paho-mqtt /usr/lib/python3/dist-packages/paho/mqtt
     need_deb
     need_dpdk
     need '^librte-net-tap[0-9]+$' '/usr/lib/*/librte_net_tap.so.*'

@@ -3,6 +3,7 @@
 #include "domain.h"
 #include "events/hub.h"
 #include "http/server.h"
+#include "mqtt/mqtt.h"
 #include "outbound/trust.h"
 #include "peer/peer.h"
 #include "tcp/stack.h"
@@ -30,6 +31,10 @@ static int obey(const struct gateway_order *order, const int fds[2])
         return http_serve(fds[0], HTTP_OWNER);
     if (order->kind == GATEWAY_LISTEN_TLS)
         return http_serve_tls(fds[0]);
+    if (order->kind == GATEWAY_LISTEN_MQTT)
+        return mqtt_serve(fds[0], fds[1]);
+    if (order->kind == GATEWAY_LISTEN_MQTTS)
+        return mqtt_serve_tls(fds[0], fds[1]);
     if (order->kind == GATEWAY_CERTIFICATE)
         return tls_update_certificate(fds[0]);
     if (order->kind >= GATEWAY_CLUSTER && order->kind <= GATEWAY_ASK_PEER)

@@ -30,6 +30,8 @@ enum gateway_order_kind {
     GATEWAY_LISTEN_PUBLIC, /* with the socket */
     GATEWAY_LISTEN_OWNER,
     GATEWAY_LISTEN_TLS,
+    GATEWAY_LISTEN_MQTT, /* these two with the state folder too */
+    GATEWAY_LISTEN_MQTTS,
     GATEWAY_CERTIFICATE, /* with a file for tls_update_certificate */
     GATEWAY_CLUSTER,     /* with its key in a file, and the socket for peers */
     GATEWAY_PEER,

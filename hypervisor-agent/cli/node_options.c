@@ -18,7 +18,7 @@
 
 struct node_options node_chosen = {.vmm = "auto", .gate = "auto", .accel = "auto"};
 static const char *listen_address = DEFAULT_LISTEN;
-static const char *tls_address;
+static const char *tls_address, *mqtt_address, *mqtts_address;
 static const char *metrics_address, *otlp_url, *otlp_sample;
 static struct words allow_outbound;
 static const char *outbound_ca;
@@ -54,7 +54,7 @@ static bool read_tls(struct node_options *node)
 {
     if (tls_address)
         return node_options_read_address("--tls", tls_address, &node->tls_host, &node->tls_port);
-    return !node->certificates ||
+    return !node->certificates || mqtts_address ||
            text_complain("--certificates has no use alone; add --tls HOST:PORT");
 }
 
@@ -66,6 +66,10 @@ int node_options_open(void)
     if (!node_options_read_address("--listen", listen_address, &node->listen_host,
                                    &node->listen_port) ||
         !read_tls(node) || !outbound_read_ranges(&node->outbound, allow_outbound) ||
+        (mqtt_address &&
+         !node_options_read_address("--mqtt", mqtt_address, &node->mqtt_host, &node->mqtt_port)) ||
+        (mqtts_address && !node_options_read_address("--mqtts", mqtts_address, &node->mqtts_host,
+                                                     &node->mqtts_port)) ||
         (metrics_address &&
          !node_options_read_address("--metrics", metrics_address, &node->monitoring.metrics_host,
                                     &node->monitoring.metrics_port)) ||
@@ -83,7 +87,9 @@ const struct command_option node_options[] = {
     {"listen", "HOST:PORT", "where to serve HTTP (default " DEFAULT_LISTEN "; port 0: any)",
      .text = &listen_address},
     {"tls", "HOST:PORT", "where to serve HTTPS too", .text = &tls_address},
-    {"certificates", "DIR", "PEM chains and keys for --tls (default STATE/certificates)",
+    {"mqtt", "HOST:PORT", "where to serve MQTT", .text = &mqtt_address},
+    {"mqtts", "HOST:PORT", "where to serve MQTT over TLS", .text = &mqtts_address},
+    {"certificates", "DIR", "PEM chains and keys for TLS (default STATE/certificates)",
      .text = &node_chosen.certificates},
     {"metrics", "HOST:PORT", "where to serve /metrics for Prometheus", .text = &metrics_address},
     {"otlp", "URL", "export spans to this OTLP/HTTP collector", .text = &otlp_url},

@@ -64,6 +64,7 @@ struct agent {
     size_t domain_count;
     TAILQ_HEAD(, site) sites;
     int public_listener, tls_listener, owner_listener, control_listener;
+    int mqtt_listener, mqtts_listener;
 };
 
 extern struct agent agent;

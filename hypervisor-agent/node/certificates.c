@@ -184,7 +184,7 @@ bool certificates_load(const char *folder_path)
     int folder = look();
     bool ok = folder >= 0 && !TAILQ_EMPTY(&entries);
     if (!ok)
-        text_complain("--tls finds no certificate in %s: %s; put NAME.crt and NAME.key there, or "
+        text_complain("TLS finds no certificate in %s: %s; put NAME.crt and NAME.key there, or "
                       "name another folder with --certificates",
                       path, folder < 0 ? strerror(-folder) : "No .crt or .pem file");
     if (folder < 0)

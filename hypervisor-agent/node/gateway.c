@@ -190,10 +190,17 @@ static bool launch(void)
     /* Last, so that no request comes before its route. */
     gateway_send(&(struct gateway_order){.kind = GATEWAY_LISTEN_PUBLIC}, &agent.public_listener, 1);
     gateway_send(&(struct gateway_order){.kind = GATEWAY_LISTEN_OWNER}, &agent.owner_listener, 1);
-    if (agent.loader.options->tls_host) {
+    const struct node_options *options = agent.loader.options;
+    if (options->tls_host || options->mqtts_host)
         certificates_follow(send_certificate);
+    if (options->tls_host)
         gateway_send(&(struct gateway_order){.kind = GATEWAY_LISTEN_TLS}, &agent.tls_listener, 1);
-    }
+    if (options->mqtt_host)
+        gateway_send(&(struct gateway_order){.kind = GATEWAY_LISTEN_MQTT},
+                     (int[]){agent.mqtt_listener, options->state}, 2);
+    if (options->mqtts_host)
+        gateway_send(&(struct gateway_order){.kind = GATEWAY_LISTEN_MQTTS},
+                     (int[]){agent.mqtts_listener, options->state}, 2);
     return true;
 }
 

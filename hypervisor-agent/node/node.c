@@ -31,7 +31,8 @@ bool node_check(const struct node_options *options)
     agent.loader.options = options;
     agent.loader.backend = backend_choose(options, &agent.loader.has_keys);
     return agent.loader.backend && ledger_open(options->state_path) &&
-           (!options->tls_host || certificates_load(options->certificates));
+           (!(options->tls_host || options->mqtts_host) ||
+            certificates_load(options->certificates));
 }
 
 /* One app that cannot be loaded does not keep the others down. */
@@ -73,7 +74,13 @@ static bool open_listeners(const struct node_options *options)
         listen_on_network("--listen", options->listen_host, options->listen_port);
     if (options->tls_host)
         agent.tls_listener = listen_on_network("--tls", options->tls_host, options->tls_port);
-    return agent.public_listener >= 0 && agent.tls_listener >= 0 &&
+    if (options->mqtt_host)
+        agent.mqtt_listener = listen_on_network("--mqtt", options->mqtt_host, options->mqtt_port);
+    if (options->mqtts_host)
+        agent.mqtts_listener =
+            listen_on_network("--mqtts", options->mqtts_host, options->mqtts_port);
+    return agent.public_listener >= 0 && agent.tls_listener >= 0 && agent.mqtt_listener >= 0 &&
+           agent.mqtts_listener >= 0 &&
            (agent.owner_listener = listen_in_folder(options->state, NODE_INVOKE_SOCKET)) >= 0 &&
            (agent.control_listener = listen_in_folder(options->state, NODE_CONTROL_SOCKET)) >= 0;
 }
@@ -152,6 +159,10 @@ static void on_warm_up(struct ev_loop *loop, ev_timer *timer, int events)
     ev_timer_stop(loop, timer);
     if (agent.loader.options->tls_host)
         announce(stderr, "https", agent.tls_listener);
+    if (agent.loader.options->mqtt_host)
+        announce(stderr, "mqtt", agent.mqtt_listener);
+    if (agent.loader.options->mqtts_host)
+        announce(stderr, "mqtts", agent.mqtts_listener);
     announce(stdout, "http", agent.public_listener);
     if (agent.loader.options->companion)
         kill(agent.loader.options->companion, SIGUSR1);

@@ -52,6 +52,7 @@ struct node_options {
     const char *listen_host; /* a name or an address; IPv6 without brackets */
     const char *listen_port;
     const char *tls_host, *tls_port; /* NULL without --tls */
+    const char *mqtt_host, *mqtt_port, *mqtts_host, *mqtts_port;
     const char *certificates;
     const char *vmm, *gate, *accel; /* as typed; node_check says whether they will do */
     struct node_outbound outbound;

@@ -6,6 +6,7 @@
 #include "app/text.h"
 #include "cluster/cluster.h"
 #include "host/host.h"
+#include "mqtt/mqtt.h"
 #include "state/dossier.h"
 #include "state/ledger.h"
 #include "state/objects.h"
@@ -105,6 +106,9 @@ static bool purge(struct site *site)
         free(path);
     }
     free(store);
+    char *retained = host_format(MQTT_RETAINED_FOLDER "/%s", site->name);
+    unlinkat(agent.loader.options->state, retained, 0);
+    free(retained);
     return ok && !json_object_del(site->dossier, DOSSIER_OWES_PURGE) &&
            ledger_write(site->name, site->dossier);
 }

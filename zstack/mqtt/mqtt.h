@@ -1,0 +1,9 @@
+/* MQTT at the gateway: devices publish to functions, and subscribe to what functions publish. */
+#pragma once
+
+#define MQTT_RETAINED_FOLDER "retained" /* in the node's state, with a file for each app */
+
+/* Each takes the node's state folder over, and serves for as long as the process runs. 0 or -errno.
+ */
+int mqtt_serve(int listener, int state);
+int mqtt_serve_tls(int listener, int state);
