@@ -1,5 +1,5 @@
 #!/bin/bash
-# Installs what is missing from each group: build, run, test, bench, deb, dpdk.
+# Installs what is missing from each group: build, run, test, bench, deb, dpdk, cluster.
 # Every `make` runs this, so it looks for one file of each package instead of asking dpkg.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -78,12 +78,18 @@ need_dpdk() {
     need nftables /sbin/nft
 }
 
+need_cluster() {
+    need_dpdk
+    need openvswitch-switch /usr/sbin/ovs-vswitchd
+}
+
 need_deb() {
     need dpkg-dev /usr/bin/dpkg-shlibdeps
 }
 
 need_bench() {
     need openssl /usr/bin/openssl
+    need iproute2 /bin/ip
     need nginx-light /usr/sbin/nginx
     need etcd-server /usr/bin/etcd
     need etcd-client /usr/bin/etcdctl
@@ -113,7 +119,7 @@ need_test() {
     need mosquitto-clients /usr/bin/mosquitto_pub
     need python3-paho-mqtt /usr/lib/python3/dist-packages/paho/mqtt
     need_deb
-    need_dpdk
+    need_cluster
     need '^librte-net-tap[0-9]+$' '/usr/lib/*/librte_net_tap.so.*'
     need zsh /usr/bin/zsh
     need fish /usr/bin/fish
@@ -177,6 +183,7 @@ exec >&2
 if ((${#missing[@]})); then install_packages "${!missing[@]}"; fi
 if [[ -v missing[nginx-light] ]]; then disable_service nginx; fi
 if [[ -v missing[etcd-server] ]]; then disable_service etcd; fi
+if [[ -v missing[openvswitch-switch] ]]; then disable_service openvswitch-switch; fi
 if $wants_ruff && ! exists "$VENV/lib/*/site-packages/ruff-$RUFF_VERSION.dist-info"; then
     install_ruff
 fi

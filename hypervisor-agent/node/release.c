@@ -243,7 +243,7 @@ void release_retire(struct release *release)
         scaler_set_bounds(
             function, (struct app_scale){.max = function->scaler.bounds.max, .idle = RETIRED_IDLE});
         bool has_own_route = function->service && function->service->function == function;
-        if (function->program.spec->kind == SERVICE_INSTANCE &&
+        if (function->program.spec->kind == SERVICE_INSTANCE && release->kill_at == SURE_NEVER &&
             (has_own_route || function->own_service))
             release->linger_until = node_clock() + LINGER;
     }
@@ -256,7 +256,7 @@ void release_remove(struct release *release, uint64_t grace)
         if (function->service && function->service->function == function)
             function->service->function = NULL;
     }
-    release_retire(release);
     release->linger_until = 0;
     release->kill_at = node_clock() + grace;
+    release_retire(release);
 }

@@ -41,6 +41,11 @@ class Namespace:
             Path("/proc/sys/net/ipv6/conf/default/disable_ipv6").write_text("1")
         self.run("ip", "link", "set", "lo", "up")
 
+    @property
+    def path(self) -> str:
+        """By which other processes can name it."""
+        return f"/proc/{os.getpid()}/fd/{self._fd}"
+
     @contextmanager
     def entered(self) -> Iterator[None]:
         """For this thread, and the sockets, threads and processes that it makes meanwhile."""
@@ -54,8 +59,9 @@ class Namespace:
 
     def join(self, other: Namespace, name: str) -> None:
         """By a veth pair, whose ends both have this name."""
-        there = f"/proc/{os.getpid()}/fd/{other._fd}"
-        self.run("ip", "link", "add", name, "type", "veth", "peer", "name", name, "netns", there)
+        self.run(
+            "ip", "link", "add", name, "type", "veth", "peer", "name", name, "netns", other.path
+        )
         for end in (self, other):
             end.run("ip", "link", "set", name, "up")
 

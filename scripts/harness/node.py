@@ -75,6 +75,7 @@ class Node:
             self.close()
             raise RuntimeError(f"the node did not start:\n{complaint}")
         self.url = line.split()[1]
+        self.host = urlsplit(self.url).hostname or ""
         self.port = urlsplit(self.url).port or 0
 
     @property
@@ -102,7 +103,7 @@ class Node:
     ) -> Response:
         """One request on a connection of its own."""
         host = {"Host": f"{app}.localhost"} if app else {}
-        connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE)
+        connection = http.client.HTTPConnection(self.host, self.port, timeout=PATIENCE)
         try:
             verb = method or ("GET" if body is None else "POST")
             connection.request(verb, path, body, {**host, **(headers or {})})

@@ -12,7 +12,7 @@ case "$*" in
 *qemu*) back_ends=qemu ;;
 *) back_ends=run ;;
 esac
-scripts/setup.sh build bench "$back_ends"
+scripts/setup.sh build bench "$back_ends" ${SURE_ALSO_SET_UP:+"$SURE_ALSO_SET_UP"}
 if [ -z "${SURE_BUILD:-}" ]; then
     # Under `make bench`, the outer make's job server is closed to us.
     env -u MAKEFLAGS -u MAKELEVEL make --silent O=build programs ${SURE_ALSO_MAKE:+"$SURE_ALSO_MAKE"} >&2
