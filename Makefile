@@ -81,7 +81,7 @@ MONITOR := $(call sources,hypervisor-agent/kvm) $(KVM_JAIL) zstack/channel.c
 KEEPER := $(call sources,hypervisor-agent/libvirt) zstack/channel.c \
 	$(addprefix hypervisor-agent/,app/files.c app/text.c host/host.c)
 GATEWAY := $(CORE) $(call sources,zstack zstack/http zstack/outbound zstack/store zstack/tcp \
-	zstack/tls zstack/events zstack/mqtt zstack/peer) hypervisor-agent/host/host.c
+	zstack/tls zstack/coap zstack/events zstack/mqtt zstack/peer) hypervisor-agent/host/host.c
 AGENT_LIBS := -lyaml -ljansson -lcurl -lev -lmicrohttpd -lsqlite3 -lssl -lcrypto -lm
 
 $(O)/obj/llhttp.o: | $(O)/config.h
@@ -93,7 +93,7 @@ $(O)/sure: $(call objects,host,$(AGENT))
 	$(call link,host) $(AGENT_LIBS)
 
 $(O)/sure-gateway: $(call objects,host,$(GATEWAY)) $(O)/obj/llhttp.o
-	$(call link,host) -lev -lsqlite3 -lssl -lcrypto
+	$(call link,host) -lev -ljansson -lsqlite3 -lssl -lcrypto
 
 # Static, because it starts once per instance.
 $(O)/sure-kvm: $(call objects,host,$(MONITOR))

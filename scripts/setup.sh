@@ -6,6 +6,7 @@ cd "$(dirname "$0")/.."
 
 readonly RUFF_VERSION=0.6.9
 readonly OTLP_VERSION=1.27.0
+readonly CLOUDEVENTS_VERSION=1.11.0
 readonly VENV=build/venv
 declare -A missing=()
 wants_ruff=false
@@ -36,6 +37,7 @@ need_build() {
     need libjansson-dev /usr/include/jansson.h
     need libcurl4-openssl-dev '/usr/include/*/curl/curl.h' # any TLS flavour will do
     need ca-certificates /etc/ssl/certs/ca-certificates.crt
+    need libcoap3-dev /usr/include/coap3/coap.h
     need libev-dev /usr/include/ev.h
     need libmicrohttpd-dev /usr/include/microhttpd.h
     need libsqlite3-dev /usr/include/sqlite3.h
@@ -123,6 +125,7 @@ need_test() {
     need '^librte-net-tap[0-9]+$' '/usr/lib/*/librte_net_tap.so.*'
     need zsh /usr/bin/zsh
     need fish /usr/bin/fish
+    need libcoap3-bin /usr/bin/coap-client-openssl
     need man-db /usr/bin/man
     need systemd /usr/bin/systemd-analyze
     need chromium /usr/bin/chromium
@@ -172,6 +175,12 @@ install_otlp_definitions() {
         --target build/otlp "opentelemetry-proto==$OTLP_VERSION"
 }
 
+install_cloudevents_sdk() {
+    echo "Installing cloudevents $CLOUDEVENTS_VERSION in build/cloudevents"
+    "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check --upgrade \
+        --target build/cloudevents "cloudevents==$CLOUDEVENTS_VERSION"
+}
+
 (($#)) || fail "name one or more groups: build, run, test, bench"
 for group; do
     declare -F "need_$group" >/dev/null || fail "no group '$group'; choose build, run, test or bench"
@@ -190,4 +199,5 @@ fi
 if $wants_monitors; then
     exists build/prometheus/usr/bin/promtool || unpack_prometheus
     exists "build/otlp/opentelemetry_proto-$OTLP_VERSION.dist-info" || install_otlp_definitions
+    exists "build/cloudevents/cloudevents-$CLOUDEVENTS_VERSION.dist-info" || install_cloudevents_sdk
 fi

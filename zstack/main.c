@@ -1,7 +1,9 @@
 /* The gateway: the only way in or out of a domain. The agent starts it and gives it its orders. */
 #include "channel.h"
+#include "coap/listener.h"
 #include "domain.h"
 #include "events/hub.h"
+#include "events/intake.h"
 #include "http/server.h"
 #include "mqtt/mqtt.h"
 #include "outbound/trust.h"
@@ -27,6 +29,8 @@ static int obey(const struct gateway_order *order, const int fds[2])
     }
     if (order->kind == GATEWAY_LISTEN_PUBLIC)
         return http_serve(fds[0], HTTP_PUBLIC);
+    if (order->kind == GATEWAY_LISTEN_COAP || order->kind == GATEWAY_LISTEN_COAPS)
+        return coap_listener_open(fds[0], order->kind == GATEWAY_LISTEN_COAPS);
     if (order->kind == GATEWAY_LISTEN_OWNER)
         return http_serve(fds[0], HTTP_OWNER);
     if (order->kind == GATEWAY_LISTEN_TLS)
@@ -103,6 +107,7 @@ int main(void)
     ev_io_init(&orders, on_orders, CHANNEL_CHILD_FD, EV_READ);
     ev_set_priority(&orders, EV_MAXPRI); /* a request that follows a deploy finds its routes */
     ev_io_start(EV_DEFAULT, &orders);
+    http_request_set_desk(&events_intake);
     domains_start(CHANNEL_CHILD_FD);
     ev_run(EV_DEFAULT, 0);
     return 1;

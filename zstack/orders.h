@@ -28,6 +28,8 @@ enum gateway_order_kind {
     GATEWAY_DEFAULT_APP,
     GATEWAY_TRIGGER,       /* a service's schedule has come round */
     GATEWAY_LISTEN_PUBLIC, /* with the socket */
+    GATEWAY_LISTEN_COAP,
+    GATEWAY_LISTEN_COAPS,
     GATEWAY_LISTEN_OWNER,
     GATEWAY_LISTEN_TLS,
     GATEWAY_LISTEN_MQTT, /* these two with the state folder too */
@@ -87,6 +89,7 @@ struct gateway_order {
             char app[SURE_MAX_NAME + 1], function[SURE_MAX_NAME + 1];
             enum service_kind kind;
             uint32_t concurrency;
+            bool sends_structured;
             struct board_service watch;
             char address[SURE_MAX_ROUTE + 1]; /* of a built-in one: its file or its URL */
         } service;

@@ -188,6 +188,15 @@ struct service *routes_match(const char *host, const char *path)
     return route ? route->service : NULL;
 }
 
+struct service *routes_match_in(const char *app, const char *host, const char *path)
+{
+    char own_host[sizeof default_host];
+    snprintf(own_host, sizeof own_host, "%s" APP_SUFFIX, app);
+    const struct route *route = find(by_host, host, path);
+    route = route ? route : find(by_host, own_host, path);
+    return route && !strcmp(route->app, app) ? route->service : NULL;
+}
+
 const char *routes_app_of(const char *host)
 {
     const struct route *route = find_public(host, "/");

@@ -18,6 +18,8 @@ void routes_set_default(const char *app);
 
 /* For outside clients. `host` is as they sent it, and may be empty; `path` is decoded. */
 struct service *routes_match(const char *host, const char *path);
+/* For a client of one app, which then also gets the hosts that nobody has named. */
+struct service *routes_match_in(const char *app, const char *host, const char *path);
 
 /* The app that has a host, or of several the one with its "/"; or NULL. */
 const char *routes_app_of(const char *host);

@@ -48,6 +48,7 @@ struct app_function {
     char *image;     /* its path: as the manifest gives it, or once built */
     char *sanitized; /* a program to run in its stead, or NULL */
     bool is_unikraft;
+    bool sends_structured;  /* of a `url`: its CloudEvents are JSON */
     enum service_kind kind; /* only SERVICE_INSTANCE has code, an image and instances */
     char *address;          /* of the others: a file or a URL */
 };

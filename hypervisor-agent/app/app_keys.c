@@ -42,7 +42,7 @@ static bool read_functions(struct reader *reader, yaml_node_t *functions)
         if (!schema_read(reader, &schema_of_function, key, document_value(document, functions, i)))
             return false;
         bool is_outside = reader->function->kind == SERVICE_URL;
-        if (is_outside && !url_key_check_others(reader, document_value(document, functions, i)))
+        if (!url_key_check_others(reader, document_value(document, functions, i)))
             return false;
         if (!is_outside && !reader->function->source_count && !reader->function->image)
             return document_fail(document, key,

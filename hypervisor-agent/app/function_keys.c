@@ -291,6 +291,7 @@ static const struct schema_key keys[] = {
     {"binary", read_binary, "main.img", .shape = SCHEMA_TEXT},
     {"unikraft", read_unikraft, "main_qemu-x86_64", .shape = SCHEMA_TEXT},
     {"url", url_key_read, "https://rates.example", .shape = SCHEMA_TEXT},
+    {"cloudevents", url_key_read_cloudevents, "structured", .shape = SCHEMA_TEXT},
     {"route", read_route, "/api", .shape = SCHEMA_TEXT},
     {"calls", policy_keys_read_calls, "[price, cart]", .shape = SCHEMA_LIST},
     {"accepts", policy_keys_read_accepts, "[billing/report]", .shape = SCHEMA_LIST},

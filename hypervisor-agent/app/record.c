@@ -49,6 +49,7 @@ static const struct field function_fields[] = {
     ONE(app_function, "sanitized", TEXT, sanitized),
     ONE(app_function, "unikraft", FLAG, is_unikraft),
     ONE(app_function, "url", TEXT, address),
+    ONE(app_function, "structured", FLAG, sends_structured),
     ONE(app_function, "route", TEXT, route),
     MANY(app_function, "calls", NUMBERS, calls, call_count),
     MANY(app_function, "accepts", TEXTS, accepts, accept_count),

@@ -51,10 +51,20 @@ bool url_key_read(struct reader *reader, yaml_node_t *value)
     return !problem || document_fail(&reader->document, value, "the url %s", problem);
 }
 
+bool url_key_read_cloudevents(struct reader *reader, yaml_node_t *value)
+{
+    const char *text = document_text(value);
+    reader->function->sends_structured = !strcmp(text, "structured");
+    return reader->function->sends_structured || !strcmp(text, "binary") ||
+           document_fail(&reader->document, value,
+                         "'cloudevents' is " TEXT_QUOTED "; write binary or structured", text);
+}
+
 static bool applies(const char *key)
 {
-    static const char *const keys[] = {"url",  "accepts", "timeout",    "max_body", "concurrency",
-                                       "rate", "burst",   "access_log", "topics",   "schedule"};
+    static const char *const keys[] = {"url",         "accepts",  "timeout",    "max_body",
+                                       "concurrency", "rate",     "burst",      "access_log",
+                                       "topics",      "schedule", "cloudevents"};
     for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
         if (!strcmp(key, keys[i]))
             return true;
@@ -65,7 +75,12 @@ bool url_key_check_others(struct reader *reader, yaml_node_t *function)
 {
     for (size_t i = 0; i < document_count(function); i++) {
         const yaml_node_t *key = document_key(&reader->document, function, i);
-        if (!applies(document_text(key)))
+        bool is_outside = reader->function->kind == SERVICE_URL;
+        if (!is_outside && !strcmp(document_text(key), "cloudevents"))
+            return document_fail(
+                &reader->document, key,
+                "'cloudevents' applies only to a function with a 'url'; remove it");
+        if (is_outside && !applies(document_text(key)))
             return document_fail(&reader->document, key,
                                  "'%s' does not apply to an outside service; remove it or 'url'",
                                  document_text(key));

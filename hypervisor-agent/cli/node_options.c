@@ -21,6 +21,7 @@ static const char *listen_address = DEFAULT_LISTEN;
 static const char *tls_address, *mqtt_address, *mqtts_address;
 static const char *metrics_address, *otlp_url, *otlp_sample;
 static struct words allow_outbound;
+static const char *coap_address, *coaps_address;
 static const char *outbound_ca;
 static struct dpdk_options dpdk;
 
@@ -73,6 +74,10 @@ int node_options_open(void)
         (metrics_address &&
          !node_options_read_address("--metrics", metrics_address, &node->monitoring.metrics_host,
                                     &node->monitoring.metrics_port)) ||
+        (coap_address &&
+         !node_options_read_address("--coap", coap_address, &node->coap_host, &node->coap_port)) ||
+        (coaps_address && !node_options_read_address("--coaps", coaps_address, &node->coaps_host,
+                                                     &node->coaps_port)) ||
         !monitoring_read_otlp(&node->monitoring, otlp_url, otlp_sample) ||
         !app_options_read_caps(&node->limits) || !dpdk_options_read(&node->stack, &dpdk))
         return COMMAND_EXIT_USAGE;
@@ -92,6 +97,8 @@ const struct command_option node_options[] = {
     {"certificates", "DIR", "PEM chains and keys for TLS (default STATE/certificates)",
      .text = &node_chosen.certificates},
     {"metrics", "HOST:PORT", "where to serve /metrics for Prometheus", .text = &metrics_address},
+    {"coap", "HOST:PORT", "where to serve CoAP, on loopback only", .text = &coap_address},
+    {"coaps", "HOST:PORT", "where to serve CoAP over DTLS", .text = &coaps_address},
     {"otlp", "URL", "export spans to this OTLP/HTTP collector", .text = &otlp_url},
     {"otlp-sample", "SHARE", "how many of the requests without a trace get one: 0 to 1 (default 1)",
      .text = &otlp_sample},

@@ -171,6 +171,8 @@ bool gateway_start(void);
 void gateway_kill(void);
 /* Does nothing while there is no gateway. */
 void gateway_order(const struct gateway_order *order);
+/* It has orders to read yet. Unlike a connection, a datagram would not wait for it. */
+bool gateway_is_behind(void);
 void gateway_send(const struct gateway_order *order, const int *fds, size_t fd_count);
 /* An order with a struct gateway_route. `path` may be NULL. */
 void gateway_send_route(enum gateway_order_kind kind, const char *name, const char *path,

@@ -6,12 +6,15 @@
 #include "cluster/cluster.h"
 #include "node/certificates.h"
 #include "node/child.h"
+#include "node/datagram.h"
 #include "node/journal.h"
 #include "node/stack.h"
 #include "orders.h"
 
+#include <linux/sockios.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 
 /* It is replaced at once, but no more often than this. */
@@ -35,6 +38,12 @@ void gateway_send(const struct gateway_order *order, const int *fds, size_t fd_c
 void gateway_order(const struct gateway_order *order)
 {
     gateway_send(order, NULL, 0);
+}
+
+bool gateway_is_behind(void)
+{
+    int unread;
+    return ev_is_active(&child.process) && !ioctl(child.channel.fd, SIOCOUTQ, &unread) && unread;
 }
 
 bool gateway_can_ring(const struct member *member)
@@ -188,6 +197,7 @@ static bool launch(void)
     gateway_introduce_default();
     cluster_introduce();
     /* Last, so that no request comes before its route. */
+    datagram_hand_over();
     gateway_send(&(struct gateway_order){.kind = GATEWAY_LISTEN_PUBLIC}, &agent.public_listener, 1);
     gateway_send(&(struct gateway_order){.kind = GATEWAY_LISTEN_OWNER}, &agent.owner_listener, 1);
     const struct node_options *options = agent.loader.options;

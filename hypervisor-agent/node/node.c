@@ -6,6 +6,7 @@
 #include "node/agent.h"
 #include "node/backtrace.h"
 #include "node/certificates.h"
+#include "node/datagram.h"
 #include "node/monitoring.h"
 #include "node/outlet.h"
 #include "state/ledger.h"
@@ -154,9 +155,11 @@ static void announce(FILE *stream, const char *scheme, int listener)
 static void on_warm_up(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)events;
-    if ((site_is_warming() || cluster_is_joining()) && node_clock() < ready_by)
+    if ((site_is_warming() || cluster_is_joining() || gateway_is_behind()) &&
+        node_clock() < ready_by)
         return;
     ev_timer_stop(loop, timer);
+    datagram_announce();
     if (agent.loader.options->tls_host)
         announce(stderr, "https", agent.tls_listener);
     if (agent.loader.options->mqtt_host)
@@ -173,8 +176,8 @@ int node_run(const struct node_options *options, const json_t *records)
     cpu_share_open();
     bool started = prepare_process() && log_file_start(options->state) &&
                    loader_read_runtime(&agent.loader) && deploy_all(records) &&
-                   open_listeners(options) && monitoring_open(&options->monitoring) &&
-                   outlet_open() && gateway_start();
+                   open_listeners(options) && datagram_reserve(options) &&
+                   monitoring_open(&options->monitoring) && outlet_open() && gateway_start();
     if (started) {
         control_start();
         cluster_start();

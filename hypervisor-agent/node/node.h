@@ -54,6 +54,7 @@ struct node_options {
     const char *tls_host, *tls_port; /* NULL without --tls */
     const char *mqtt_host, *mqtt_port, *mqtts_host, *mqtts_port;
     const char *certificates;
+    const char *coap_host, *coap_port, *coaps_host, *coaps_port;
     const char *vmm, *gate, *accel; /* as typed; node_check says whether they will do */
     struct node_outbound outbound;
     struct node_monitoring monitoring;

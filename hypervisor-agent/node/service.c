@@ -33,6 +33,7 @@ static struct gateway_order order_for(const struct function *function)
     struct gateway_service *service = &order.service;
     service->watch = sidecar_for_gateway(function);
     service->concurrency = spec->kind == SERVICE_INSTANCE ? 0 : spec->concurrency;
+    service->sends_structured = spec->sends_structured;
     snprintf(service->app, sizeof service->app, "%s", function->program.app->name);
     snprintf(service->function, sizeof service->function, "%s", spec->name);
     snprintf(service->address, sizeof service->address, "%s", spec->address ? spec->address : "");
@@ -43,7 +44,8 @@ static bool can_share(const struct gateway_order *one, const struct gateway_orde
 {
     const struct gateway_service *a = &one->service, *b = &other->service;
     return one->domain == other->domain && a->kind == b->kind && a->concurrency == b->concurrency &&
-           !strcmp(a->function, b->function) && !strcmp(a->address, b->address);
+           a->sends_structured == b->sends_structured && !strcmp(a->function, b->function) &&
+           !strcmp(a->address, b->address);
 }
 
 static struct service *bind_key(struct site *site, struct function *function, bool is_own)

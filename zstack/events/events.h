@@ -26,7 +26,7 @@ uint64_t events_secret_serial(const struct topic_space *space);
 bool events_may_publish(const struct topic_space *space, const char *topic);
 /* Whether any exported topic could match. Only exported ones are ever delivered. */
 bool events_may_subscribe(const struct topic_space *space, const char *filter);
-/* The largest body that any of the topic's subscribers takes. */
+/* The largest body that all of the topic's subscribers take. */
 size_t events_max_body(const struct topic_space *space, const char *topic);
 
 struct event {

@@ -21,6 +21,7 @@ struct topic_space {
     uint64_t secret_serial;
     unsigned holds;
     size_t bytes_under_way; /* from outside */
+    size_t bytes_arriving;  /* over HTTP, and not yet published */
 };
 
 /* spaces.c. These return 0 or -ENOMEM. */

@@ -170,11 +170,11 @@ const struct filter *spaces_next_match(const struct topic_space *space, const st
 
 size_t events_max_body(const struct topic_space *space, const char *topic)
 {
-    size_t most = 0;
+    size_t most = SURE_MAX_BODY;
     const struct filter *match = spaces_next_match(space, NULL, topic);
     if (!match)
         return GATEWAY_MAX_EXPORT;
     for (; match; match = spaces_next_match(space, match, topic))
-        most = sure_max(most, service_max_body(match->service));
+        most = sure_min(most, service_max_body(match->service));
     return most;
 }

@@ -1,6 +1,7 @@
 #include "http/failure.h"
 
-#include <errno.h>
+/* Few have a header. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
 
 static const struct http_failure_text texts[] = {
     [HTTP_BAD_REQUEST] = {400, "bad-request", "The request is not well-formed HTTP.\n"},
@@ -23,6 +24,37 @@ static const struct http_failure_text texts[] = {
     [HTTP_OVERLOADED] = {503, "overloaded", "There is no room for this request now.\n"},
     [HTTP_TIMED_OUT] = {504, "timeout", "The function did not answer within its timeout.\n"},
     [HTTP_BAD_VERSION] = {505, "bad-version", "Only HTTP/1.1 and HTTP/1.0 are supported.\n"},
+    [HTTP_EVENT_BAD_VERSION] =
+        {400, "bad-event",
+         "The event needs specversion 1.0, in ce-specversion or in JSON of type "
+         "application/cloudevents+json.\n"},
+    [HTTP_EVENT_NO_ID] = {400, "bad-event", "The event needs an id.\n"},
+    [HTTP_EVENT_NO_SOURCE] = {400, "bad-event", "The event needs a source.\n"},
+    [HTTP_EVENT_NO_TYPE] = {400, "bad-event", "The event needs a type.\n"},
+    [HTTP_EVENT_BAD_TIME] = {400, "bad-event",
+                             "The event's time must be like 2030-01-31T12:00:00Z.\n"},
+    [HTTP_EVENT_BAD_NAME] =
+        {400, "bad-event",
+         "An attribute's name is repeated, or is not lower-case letters and digits.\n"},
+    [HTTP_EVENT_BAD_VALUE] = {400, "bad-event",
+                              "An attribute is not a boolean, an integer or UTF-8 without control "
+                              "characters; in a header, write % as %25.\n"},
+    [HTTP_EVENT_BAD_JSON] = {400, "bad-event", "The body is not one JSON object.\n"},
+    [HTTP_EVENT_BAD_DATA] = {400, "bad-event",
+                             "The event may have either data or valid data_base64.\n"},
+    [HTTP_EVENT_BAD_TOPIC] =
+        {400, "bad-topic",
+         "The topic, from the path or the event's type, is too long or has a wildcard.\n"},
+    [HTTP_EVENT_UNAUTHORIZED] = {401, "unauthorized",
+                                 "Send Authorization: Bearer and the app's export.secret.\n",
+                                 "WWW-Authenticate: Bearer\r\n"},
+    [HTTP_EVENT_NOT_EXPORTED] = {403, "not-exported", "The topic is not in the app's export.in.\n"},
+    [HTTP_EVENT_BAD_METHOD] = {405, "bad-method", "Events are sent with POST.\n",
+                               "Allow: POST\r\n"},
+    [HTTP_EVENT_BAD_FORMAT] =
+        {415, "bad-format",
+         "Send one event at a time, in binary mode or as application/cloudevents+json.\n"},
+    [HTTP_EVENT_REFUSED] = {502, "handler-failed", "A handler of the event failed.\n"},
 };
 
 const struct http_failure_text *http_failure_text(enum http_failure failure)
@@ -45,6 +77,8 @@ enum http_failure http_failure_from_errno(int error)
         return HTTP_OVERLOADED;
     case -ETIMEDOUT:
         return HTTP_TIMED_OUT;
+    case HTTP_HANDLER_ERRNO:
+        return HTTP_EVENT_REFUSED;
     default:
         return HTTP_FUNCTION_FAILED;
     }

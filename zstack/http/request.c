@@ -22,6 +22,12 @@
 
 static struct http_request *spares[MAX_SPARES];
 static size_t spare_count;
+static const struct http_desk *the_desk;
+
+void http_request_set_desk(const struct http_desk *desk)
+{
+    the_desk = desk;
+}
 
 /* Records a failure, if it is one, after which the stream cannot be followed. Suits a callback. */
 static int check(struct http_request *request, enum http_failure failure)
@@ -36,7 +42,8 @@ static int check(struct http_request *request, enum http_failure failure)
 /* The same, for a request that has found its function, and so counts as one of its own. */
 static int refuse(struct http_request *request, int error)
 {
-    exchange_refuse(&request->exchange, error);
+    if (!request->desk)
+        exchange_refuse(&request->exchange, error);
     return check(request, http_failure_from_errno(error));
 }
 
@@ -133,10 +140,35 @@ static int on_payload_size(llhttp_t *parser)
     return 0;
 }
 
+static bool is_for_desk(const char *path)
+{
+    if (!the_desk || path[1] != the_desk->path[1])
+        return false;
+    size_t size = strlen(the_desk->path);
+    return !strncmp(path, the_desk->path, size) && (!path[size] || path[size] == '/');
+}
+
+static enum http_failure open_exchange(struct http_request *request)
+{
+    struct exchange *exchange = &request->exchange;
+    if (!(exchange->service = route(request)))
+        return HTTP_NO_ROUTE;
+    request_head_finish(&request->head);
+    exchange->trace = &request->trace;
+    exchange->trace_size = request_trace_take(&request->head, exchange->trace);
+    if (!request_head_add_client(&request->head, request->client)) {
+        request->manner.keep_alive = false;
+        return HTTP_HEAD_TOO_LARGE;
+    }
+    exchange->head = request->head.bytes;
+    exchange->head_size = request->head.size;
+    request->body_limit = service_max_body(exchange->service);
+    return HTTP_NO_FAILURE;
+}
+
 static int on_headers_complete(llhttp_t *parser)
 {
     struct http_request *request = parser->data;
-    struct exchange *exchange = &request->exchange;
     bool chunked = parser->flags & F_CHUNKED;
     parser->upgrade = false; /* an offer that a server may ignore */
     request->manner.version_1_0 = parser->http_minor == 0;
@@ -144,24 +176,15 @@ static int on_headers_complete(llhttp_t *parser)
     if (check(request, judge_head(request)))
         return -1;
 
-    exchange->service = route(request);
-    if (!exchange->service) {
-        request->failure = HTTP_NO_ROUTE;
+    request->desk = is_for_desk(request->head.path) ? the_desk : NULL;
+    request->failure = request->desk ? request->desk->open(request) : open_exchange(request);
+    if (request->failure) {
         if (chunked || parser->content_length)
             request->manner.keep_alive = false;
         return -1;
     }
-    request_head_finish(&request->head);
-    exchange->trace = &request->trace;
-    exchange->trace_size = request_trace_take(&request->head, exchange->trace);
-    if (!request_head_add_client(&request->head, request->client))
-        return check(request, HTTP_HEAD_TOO_LARGE);
-    exchange->head = request->head.bytes;
-    exchange->head_size = request->head.size;
-
     request->stage = HTTP_STAGE_BODY;
     request->awaits_continue = request->head.expects_continue && !request->manner.version_1_0;
-    request->body_limit = service_max_body(exchange->service);
     if (chunked)
         return 0;
     request->body_limit = MIN(request->body_limit, parser->content_length);
@@ -172,6 +195,8 @@ static int on_message_complete(llhttp_t *parser)
 {
     struct http_request *request = parser->data;
     request->stage = HTTP_STAGE_COMPLETE;
+    if (request->desk)
+        request->failure = request->desk->submit(request);
     return 0;
 }
 
@@ -246,6 +271,8 @@ static int reserve(struct http_request *request, size_t more)
     struct body *body = &request->exchange.body;
     if (more <= body->capacity - body->size)
         return 0;
+    if (request->desk)
+        return request->desk->reserve(request, more);
     return body_reserve(body, request->exchange.service, more, request->body_limit);
 }
 
@@ -303,6 +330,8 @@ struct http_request *http_request_new(enum http_audience audience, void *owner)
 
 void http_request_free(struct http_request *request)
 {
+    if (request->desk)
+        request->desk->close(request);
     body_free(&request->exchange.body);
     if (spare_count < MAX_SPARES)
         spares[spare_count++] = request;

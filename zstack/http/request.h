@@ -17,6 +17,23 @@ enum http_stage {
     HTTP_STAGE_COMPLETE,
 };
 
+struct http_request;
+
+/* What takes, in a function's place, the requests for one path and those below it on every host. */
+struct http_desk {
+    const char *path;
+    /* The head is whole. Sets `body_limit`, and `business` if it likes. */
+    enum http_failure (*open)(struct http_request *request);
+    /* As body_reserve, for the exchange's body. */
+    int (*reserve)(struct http_request *request, size_t more);
+    /* The body is whole. Unless it fails, the exchange's `done` runs once, later. */
+    enum http_failure (*submit)(struct http_request *request);
+    /* Follows every `open`. */
+    void (*close)(struct http_request *request);
+};
+
+void http_request_set_desk(const struct http_desk *desk);
+
 struct http_request {
     struct exchange exchange; /* first; all but `done` is filled in here */
     void *owner;
@@ -25,6 +42,8 @@ struct http_request {
     enum http_failure failure; /* once set, it is the answer, and nothing more may be fed */
     struct http_manner manner;
     bool awaits_continue;
+    const struct http_desk *desk; /* or NULL, if it is for a function */
+    void *business;               /* the desk's own */
 
     /* The reader's own. */
     enum http_audience audience;
@@ -49,3 +68,16 @@ size_t http_request_feed(struct http_request *request, const char *data, size_t 
  * not copied. Returns NULL, and leaves *size alone, when there is no such place.
  */
 char *http_request_room(struct http_request *request, size_t *size);
+
+/* For one that is complete. A desk has begun on it already, and lets go when it is freed. */
+static inline void http_request_start(struct http_request *request)
+{
+    if (!request->desk)
+        exchange_start(&request->exchange);
+}
+
+static inline void http_request_abandon(struct http_request *request)
+{
+    if (!request->desk)
+        exchange_abandon(&request->exchange);
+}

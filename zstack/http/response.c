@@ -107,6 +107,8 @@ static struct http_response to_failure(enum http_failure failure, uint64_t retry
     const struct http_failure_text *text = http_failure_text(failure);
     char *out = stpcpy(put_status(head, text->status), HTTP_ERROR_HEADER ": ");
     out = stpcpy(stpcpy(out, text->token), "\r\n" PLAIN_TEXT);
+    if (text->header)
+        out = stpcpy(out, text->header);
     if (retry_after) {
         size_t seconds = (retry_after - 1) / SURE_SECOND + 1;
         out = stpcpy(put_number(stpcpy(out, "Retry-After: "), seconds), "\r\n");

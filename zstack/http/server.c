@@ -11,6 +11,7 @@
 #include "http/output.h"
 #include "http/request.h"
 #include "http/timeout.h"
+#include "outbound/address.h"
 #include "stream.h"
 #include "tls/tls.h"
 
@@ -49,9 +50,10 @@ static struct timeout_queue lingering = {.seconds = 30, .expired = on_timeout};
 
 static void destroy(struct connection *connection)
 {
-    if (connection->calling)
-        exchange_abandon(connection->stream ? &connection->stream->exchange
-                                            : &connection->request->exchange);
+    if (connection->calling && connection->stream)
+        exchange_abandon(&connection->stream->exchange);
+    else if (connection->calling && connection->request)
+        http_request_abandon(connection->request);
     /* Without chunks, a plain close would pass for the end of the body. */
     if (connection->stream && connection->stream_manner.version_1_0)
         socket_reset_on_close(&connection->socket);
@@ -124,7 +126,7 @@ static size_t take_input(struct connection *connection, const char *data, size_t
         } else if (request->stage == HTTP_STAGE_COMPLETE) {
             connection->calling = true;
             request->exchange.done = on_reply;
-            exchange_start(&request->exchange);
+            http_request_start(request);
         } else if (request->awaits_continue) {
             request->awaits_continue = false;
             send_response(connection, http_response_continue());
@@ -321,18 +323,24 @@ static struct socket *on_client(void *audience)
     return &connection->socket;
 }
 
+static void *context_of(int listener, enum http_audience audience)
+{
+    bool is_local = audience == HTTP_PUBLIC && address_is_bound_to_loopback(listener);
+    return (void *)(uintptr_t)(is_local ? HTTP_LOCAL : audience);
+}
+
 int http_serve(int listener, enum http_audience audience)
 {
-    return socket_listen(listener, on_client, (void *)(uintptr_t)audience);
+    return socket_listen(listener, on_client, context_of(listener, audience));
 }
 
 int http_serve_tls(int listener)
 {
     static struct tls_service https = {
         .factory = on_client,
-        .context = (void *)HTTP_PUBLIC,
         .protocols = "\x08http/1.1\x08http/1.0",
     };
+    https.context = context_of(listener, HTTP_PUBLIC);
     int error = tls_open(&https);
     return error ? error : socket_listen(listener, tls_accept, &https);
 }

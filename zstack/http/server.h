@@ -8,6 +8,7 @@
 
 enum http_audience {
     HTTP_PUBLIC, /* routed by routes_match */
+    HTTP_LOCAL,  /* the same, on a listener that is bound to loopback */
     HTTP_OWNER,  /* routed by routes_by_name */
 };
 

@@ -1,31 +1,9 @@
 #include "http/target.h"
 
+#include "http/percent.h"
+
 #include <ctype.h>
 #include <string.h>
-
-static unsigned hex_value(unsigned char digit)
-{
-    return isdigit(digit) ? digit - '0' : (digit | 0x20) - 'a' + 10;
-}
-
-static bool percent_decode(char *path)
-{
-    char *out = path;
-    for (const unsigned char *in = (unsigned char *)path; *in; in++) {
-        char c = *in;
-        if (c == '%') {
-            if (!isxdigit(in[1]) || !isxdigit(in[2]))
-                return false;
-            c = hex_value(in[1]) << 4 | hex_value(in[2]);
-            if (!c)
-                return false;
-            in += 2;
-        }
-        *out++ = c;
-    }
-    *out = 0;
-    return true;
-}
 
 /* RFC 3986, 5.2.4. Each segment is taken with the '/' before it. */
 static void remove_dot_segments(char *path)

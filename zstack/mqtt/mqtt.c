@@ -30,14 +30,7 @@ static void start(int state)
 /* As the context of client_accept. */
 static void *is_on_loopback(int listener)
 {
-    struct sockaddr_storage bound;
-    struct in6_addr address;
-    return (void *)(uintptr_t)(!getsockname(listener, (struct sockaddr *)&bound,
-                                            &(socklen_t){sizeof bound}) &&
-                               address_of_socket((struct sockaddr *)&bound, &address) &&
-                               (IN6_IS_ADDR_LOOPBACK(&address) ||
-                                (IN6_IS_ADDR_V4MAPPED(&address) &&
-                                 address.s6_addr[12] == IN_LOOPBACKNET)));
+    return (void *)(uintptr_t)address_is_bound_to_loopback(listener);
 }
 
 int mqtt_serve(int listener, int state)

@@ -124,3 +124,18 @@ void address_format(const struct in6_addr *address, char text[INET6_ADDRSTRLEN])
     else
         inet_ntop(AF_INET6, address, text, INET6_ADDRSTRLEN);
 }
+
+bool address_is_loopback(const struct sockaddr *socket)
+{
+    struct in6_addr address;
+    return address_of_socket(socket, &address) &&
+           (IN6_IS_ADDR_LOOPBACK(&address) ||
+            (IN6_IS_ADDR_V4MAPPED(&address) && address.s6_addr[12] == IN_LOOPBACKNET));
+}
+
+bool address_is_bound_to_loopback(int listener)
+{
+    struct sockaddr_storage bound = {0};
+    return !getsockname(listener, (struct sockaddr *)&bound, &(socklen_t){sizeof bound}) &&
+           address_is_loopback((struct sockaddr *)&bound);
+}

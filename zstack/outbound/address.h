@@ -1,4 +1,4 @@
-/* Which addresses a `url:` function may be connected to. Pure functions, with no state. */
+/* Which addresses a `url:` function may be connected to. It keeps no state. */
 #pragma once
 
 #include <netinet/in.h>
@@ -17,6 +17,9 @@ bool address_range_parse(const char *text, struct address_range *range);
 
 /* False for a family other than IPv4 and IPv6. */
 bool address_of_socket(const struct sockaddr *socket, struct in6_addr *address);
+
+bool address_is_loopback(const struct sockaddr *socket);
+bool address_is_bound_to_loopback(int listener);
 
 /* Whether it is public, or in one of the operator's ranges. */
 bool address_is_allowed(const struct in6_addr *address, const struct address_range *allowed,

@@ -2,6 +2,7 @@
 #include "abi/head.h"
 #include "abi/stream.h"
 #include "core/trace.h"
+#include "events/cloudevent.h"
 #include "http/field.h"
 #include "outbound/target.h"
 #include "outbound/transfer.h"
@@ -15,17 +16,16 @@
 struct request {
     size_t header_count;
     const char *method, *path, *query;
-    struct curl_slist *last_header; /* libcurl would walk the whole list for each new one */
 };
 
-static bool add_line(struct transfer *transfer, struct request *request, const char *line)
+bool transfer_add_line(struct transfer *transfer, const char *header)
 {
-    struct curl_slist *list = libcurl.slist_append(request->last_header, line);
+    struct curl_slist *list = libcurl.slist_append(transfer->last_header, header);
     if (!list)
         return transfer_fail_for_memory(transfer);
     if (!transfer->headers)
         transfer->headers = list;
-    request->last_header = list->next ? list->next : list;
+    transfer->last_header = list->next ? list->next : list;
     return true;
 }
 
@@ -47,18 +47,18 @@ static bool add_header(struct transfer *transfer, struct request *request,
         return transfer_fail(transfer, -EMSGSIZE, "the request has too many headers");
     const char *value = field->value + strspn(field->value, " \t");
     snprintf(line, sizeof line, "%s%s%s", field->name, *value ? ": " : ";", value);
-    return add_line(transfer, request, line);
+    return transfer_add_line(transfer, line);
 }
 
-static bool add_trace(struct transfer *transfer, struct request *request)
+static bool add_trace(struct transfer *transfer)
 {
     const struct sure_trace *trace = transfer->exchange->trace;
     char line[sizeof TRACE_STATE_HEADER ": " + TRACE_MAX_STATE];
     trace_write_parent(stpcpy(line, TRACE_PARENT_HEADER ": "), trace);
-    if (!add_line(transfer, request, line))
+    if (!transfer_add_line(transfer, line))
         return false;
     snprintf(line, sizeof line, TRACE_STATE_HEADER ": %s", trace->state);
-    return !trace->state[0] || add_line(transfer, request, line);
+    return !trace->state[0] || transfer_add_line(transfer, line);
 }
 
 static bool read_head(struct transfer *transfer, struct request *request)
@@ -66,6 +66,8 @@ static bool read_head(struct transfer *transfer, struct request *request)
     const struct exchange *exchange = transfer->exchange;
     const char *cursor = exchange->head, *end = cursor ? cursor + exchange->head_size : NULL;
     for (struct head_field field; head_next(&cursor, end, &field);) {
+        if (transfer->is_event && (field.name[0] == ':' || cloudevent_is_attribute(field.name)))
+            continue; /* it is posted to the url as written, and event.c has its attributes */
         if (!strcmp(field.name, HEAD_METHOD))
             request->method = field.value;
         else if (!strcmp(field.name, HEAD_PATH))
@@ -77,8 +79,8 @@ static bool read_head(struct transfer *transfer, struct request *request)
         else if (goes_out(exchange, &field) && !add_header(transfer, request, &field))
             return false;
     }
-    return (!exchange->trace_size || add_trace(transfer, request)) &&
-           add_line(transfer, request, "Expect:") && add_line(transfer, request, "Content-Type:");
+    return (!exchange->trace_size || add_trace(transfer)) &&
+           transfer_add_line(transfer, "Expect:") && transfer_add_line(transfer, "Content-Type:");
 }
 
 static bool is_one_of(const char *method, const char *const *methods)
@@ -101,6 +103,8 @@ static bool set_method_and_body(struct transfer *transfer, const char *method)
                           : TRANSFER_SET(transfer, NOBODY, 1L);
     if (!TRANSFER_SET(transfer, CUSTOMREQUEST, method))
         return false;
+    if (transfer->envelope)
+        return TRANSFER_SET(transfer, POSTFIELDS, transfer->envelope);
     return (!body->size && !is_one_of(method, with_length)) ||
            (TRANSFER_SET(transfer, POSTFIELDSIZE_LARGE, (curl_off_t)body->size) &&
             TRANSFER_SET(transfer, POSTFIELDS, body->size ? body->data : ""));

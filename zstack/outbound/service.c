@@ -125,7 +125,7 @@ static int start(void *state, struct exchange *exchange)
         return -EBUSY;
     struct transfer *transfer = &job->transfer;
     transfer->exchange = exchange;
-    if (transfer_prepare(transfer, outside->order.address) &&
+    if (transfer_prepare(transfer, &outside->order) &&
         !session_add(&outside->session, transfer->easy, job))
         transfer_fail_for_memory(transfer);
     int error = transfer->error;

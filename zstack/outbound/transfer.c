@@ -1,8 +1,11 @@
 #include "outbound/transfer.h"
 
+#include "abi/topic.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool transfer_fail(struct transfer *transfer, int error, const char *format, ...)
@@ -26,8 +29,10 @@ bool transfer_fail_for_memory(struct transfer *transfer)
     return transfer_fail(transfer, -EBUSY, "the gateway is out of memory");
 }
 
-bool transfer_prepare(struct transfer *transfer, const char *url)
+bool transfer_prepare(struct transfer *transfer, const struct gateway_service *service)
 {
+    const char *url = service->address;
+    transfer->is_event = topic_heads(transfer->exchange->head, transfer->exchange->head_size);
     if (!libcurl_load())
         return transfer_fail(transfer, -EBUSY, "libcurl did not load");
     if (!(transfer->easy = libcurl.easy_init()))
@@ -35,6 +40,7 @@ bool transfer_prepare(struct transfer *transfer, const char *url)
     const char *authority = strstr(url, "//") + 2;
     return TRANSFER_SET(transfer, ERRORBUFFER, transfer->curl_cause) &&
            transfer_prepare_connect(transfer, url) &&
+           (!transfer->is_event || transfer_prepare_event(transfer, service)) &&
            transfer_prepare_request(transfer, strchr(authority, '/')) &&
            transfer_prepare_reply(transfer);
 }
@@ -74,6 +80,8 @@ void transfer_conclude(struct transfer *transfer, CURLcode result)
                       *transfer->curl_cause ? transfer->curl_cause : libcurl.easy_strerror(result));
     else if (!transfer->status)
         transfer_fail(transfer, -ECONNRESET, "the reply ended before its headers did");
+    else if (transfer->is_event && transfer->status / 100 == 3)
+        transfer_fail(transfer, -EIO, "it redirects the event; give the new address as the url");
 }
 
 void transfer_release(struct transfer *transfer)
@@ -82,5 +90,6 @@ void transfer_release(struct transfer *transfer)
         return;
     libcurl.easy_cleanup(transfer->easy);
     libcurl.slist_free_all(transfer->headers);
+    free(transfer->envelope);
     body_free(&transfer->body);
 }

@@ -6,6 +6,7 @@
 
 #include "exchange.h"
 #include "http/request_head.h"
+#include "orders.h"
 #include "outbound/libcurl.h"
 
 #include <netinet/in.h>
@@ -22,7 +23,11 @@ struct transfer {
 
     /* request.c */
     struct curl_slist *headers;
-    bool is_idempotent;
+    struct curl_slist *last_header; /* libcurl would walk the whole list for each new one */
+    bool is_idempotent, is_event;
+
+    /* event.c */
+    char *envelope; /* goes out in place of the body, unless NULL */
 
     /* reply.c */
     long status; /* 0 until the final reply's head is whole */
@@ -37,8 +42,8 @@ struct transfer {
 bool transfer_fail(struct transfer *transfer, int error, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 bool transfer_fail_for_memory(struct transfer *transfer);
-/* Readies a zeroed transfer that has its exchange. `url` has a path, and no query. */
-bool transfer_prepare(struct transfer *transfer, const char *url);
+/* Readies a zeroed transfer that has its exchange. The url has a path, and no query. */
+bool transfer_prepare(struct transfer *transfer, const struct gateway_service *service);
 /* Settles `error` and `cause`, or else the reply, once libcurl is done. */
 void transfer_conclude(struct transfer *transfer, CURLcode result);
 void transfer_release(struct transfer *transfer);
@@ -50,5 +55,10 @@ void transfer_release(struct transfer *transfer);
 /* The parts of transfer_prepare, each in the file of its name. */
 
 bool transfer_prepare_connect(struct transfer *transfer, const char *url);
+bool transfer_prepare_event(struct transfer *transfer, const struct gateway_service *service);
 bool transfer_prepare_request(struct transfer *transfer, const char *base_path);
 bool transfer_prepare_reply(struct transfer *transfer);
+
+/* request.c */
+
+bool transfer_add_line(struct transfer *transfer, const char *header);

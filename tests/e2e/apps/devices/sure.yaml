@@ -1,0 +1,3 @@
+app: devices
+functions:
+  device: {source: [device.c], route: /}
