@@ -53,6 +53,8 @@ int body_reserve(struct body *body, struct service *service, size_t more, size_t
     size_t needed = body->size + more;
     if (needed <= body->capacity)
         return 0;
+    if (needed > limit)
+        return -EMSGSIZE;
     size_t capacity = sure_min(GROWTH * needed, limit);
     if (needed > SURE_MAX_COPIED)
         return body_move_to_pool(body, &service->domain->port.pool, capacity, POOL_SPARE_RESERVE);

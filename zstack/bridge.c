@@ -323,6 +323,9 @@ int bridge_up(struct domain *domain, struct service *service, const struct sure_
     if (!bridge)
         return -ENOMEM;
     *bridge = (struct bridge){.domain = domain, .service = service, .account = up->account};
+    /* It has no streams, so a follow-up would be a request that nobody records. */
+    if (up->parent && service->builtin)
+        bridge->refusal = -ECONNRESET;
     link_open(&bridge->link, &domain->port, up, LINK_CALLEE);
     TAILQ_INIT(&bridge->exchanging);
     TAILQ_INIT(&bridge->moving);

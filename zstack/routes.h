@@ -12,7 +12,7 @@ struct service;
 /* `route` is "/" or "/a/b", or empty for an internal function. */
 int routes_stage_function(const char *name, const char *route, struct service *service);
 int routes_stage_host(const char *host);
-int routes_commit(const char *app);
+int routes_commit(const char *name);
 /* The app that gets every host that nobody has named. Empty for none. */
 void routes_set_default(const char *app);
 

@@ -32,6 +32,7 @@ struct cell {
     LIST_ENTRY(cell) of_end[2];
     uint32_t target, service, parent; /* as in struct sure_control */
     uint32_t requests_counted;        /* by the scaler */
+    int refusal;                      /* that the gateway now gives its calls */
     bool is_draining, has_follow_ups;
 };
 

@@ -265,6 +265,8 @@ int instance_start(struct function *function, const struct member *first_caller,
         destroy(instance);
         return error;
     }
+    if (instance->state == INSTANCE_STOPPING) /* a sibling has spoilt its line already */
+        function->program.backend->kill(instance->vm);
     cpu_share_enrol(&instance->cpu_share, function->domain->cpu_group, instance->vm->pid);
     uint64_t timeout = function->program.spec->timeout;
     watch_until(instance, node_clock() + (timeout > MIN_START_TIME ? timeout : MIN_START_TIME));

@@ -197,8 +197,8 @@ static bool connect_follow_ups(struct member *caller, const struct sure_control 
     if (!parent || parent->ends[LINK_CALLER] != caller || parent->parent ||
         parent->has_follow_ups || parent->target != question->target)
         return false;
-    if (parent->ends[LINK_CALLEE] && domain_link_follow_ups(parent))
-        refuse(caller, *question, -EBUSY, node_clock() + REFUSAL_TIME);
+    if (parent->refusal || (parent->ends[LINK_CALLEE] && domain_link_follow_ups(parent)))
+        refuse(caller, *question, parent->refusal ?: -EBUSY, node_clock() + REFUSAL_TIME);
     return true;
 }
 

@@ -35,6 +35,7 @@ static void redirect_link(struct cell *link, const struct function *callee, int 
         struct sure_control order = {
             .cell = domain_cell_index(link), .target = SURE_INBOUND, .error = refusal};
         peer->tell(peer, SURE_CONTROL_REFUSED, &order);
+        link->refusal = refusal;
     }
     if (!is_bridged || refusal || link->service != callee->service->number)
         domain_drain(link);

@@ -194,12 +194,13 @@ void port_flush(struct sure_port *port)
     port->flushes++;
     if (!port->unflushed)
         return;
-    for (struct sure_link *link = port->unflushed; link; link = link->next_unflushed) {
+    /* First, or a request that a dying member has passed on would look unread, and go again. */
+    for (struct sure_link *link = port->unflushed; link; link = link->next_unflushed)
         if (link->read)
             ring_release(&link->in);
+    for (struct sure_link *link = port->unflushed; link; link = link->next_unflushed)
         if (link->wrote)
             ring_publish(&link->out);
-    }
     atomic_thread_fence(memory_order_seq_cst); /* pairs with port_arm */
     for (struct sure_link *link = port->unflushed; link; link = link->next_unflushed) {
         wake_peer(link);

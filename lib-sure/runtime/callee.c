@@ -142,7 +142,7 @@ static int hand_over(struct inbound *inbound, struct sure_message *message,
     int verdict = sidecar_admit(&runtime.sidecar, passage);
     if (verdict) {
         tracing_drop(trace);
-        pool_release(&runtime.port.pool, message->buffer);
+        event_withdraw(events, message);
         inbound->refusal = verdict;
         inbound->refused_call = message->call;
         pay_debts(inbound);

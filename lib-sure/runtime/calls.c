@@ -154,7 +154,7 @@ static void admit_reply(struct sure_message *reply, const struct sidecar_passage
     int verdict =
         buffer_fits_quota(reply->buffer) ? sidecar_admit(&runtime.sidecar, passage) : -ENOMEM;
     if (verdict) {
-        pool_release(&runtime.port.pool, reply->buffer);
+        event_withdraw(events, reply);
         *reply = (struct sure_message){.status = verdict};
     }
 }

@@ -63,11 +63,21 @@ void event_stage(const struct event_queue *events, struct sure_message *message)
             __builtin_memcpy(head + message->head_size, message->body, message->body_size);
 }
 
+static size_t staged_size(const struct sure_message *message)
+{
+    return message->head_size + (message->buffer.count ? 0 : (size_t)message->body_size);
+}
+
+void event_withdraw(const struct event_queue *events, const struct sure_message *message)
+{
+    __builtin_memset(events->next + sizeof(struct sure_event), 0, staged_size(message));
+    pool_release(&runtime.port.pool, message->buffer);
+}
+
 void event_add(struct event_queue *events, struct sure_event event,
                const struct sure_message *message)
 {
-    size_t copied = message->buffer.count ? 0 : message->body_size;
-    event.size = (sizeof event + message->head_size + copied + 7) & ~7UL;
+    event.size = (sizeof event + staged_size(message) + 7) & ~7UL;
     event.status = (int16_t)message->status;
     event.head_size = message->head_size;
     event.body_size = message->body_size;

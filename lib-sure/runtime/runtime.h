@@ -44,6 +44,8 @@ void *function_memory(uint64_t address, size_t size);
  * instance can change. Its buffer must have been taken, and its trace kept. Needs SURE_MAX_EVENT.
  */
 void event_stage(const struct event_queue *events, struct sure_message *message);
+/* Leaves nothing of a staged message where the function could read it, and frees its buffer. */
+void event_withdraw(const struct event_queue *events, const struct sure_message *message);
 /* Gives the staged message to the function, which then holds its buffer. */
 void event_add(struct event_queue *events, struct sure_event event,
                const struct sure_message *message);

@@ -33,7 +33,7 @@ const char *topics_of(const struct sure_message *call)
     const char *topic = call->head + sizeof HEAD_TOPIC, *end = topic;
     while (end < call->head + call->head_size && *end)
         end++;
-    if (end == call->head + call->head_size || !topic_is_valid(topic, false))
+    if (end == call->head + call->head_size || *topic == '$' || !topic_is_valid(topic, false))
         runtime_die("it passed the gate an event with a malformed topic");
     return topic;
 }

@@ -83,6 +83,7 @@ class Cluster(ExitStack):
         options: Sequence[str] = (),
         sure: Path = BUILD / "sure",
         hosts: Mapping[str, Host] | None = None,  # by node, and "etcd"
+        disk: Path | None = None,  # a folder to hold its own
     ) -> None:
         super().__init__()
         self.options, self.sure, self.hosts = options, sure, hosts or {}
@@ -90,7 +91,9 @@ class Cluster(ExitStack):
         self.peer_ports: dict[str, int] = {}
         with ExitStack() as undo:
             undo.push(self)
-            self.folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="sure-")))
+            self.folder = Path(
+                self.enter_context(tempfile.TemporaryDirectory(prefix="sure-", dir=disk))
+            )
             self.key = self.folder / "key"
             self.key.write_text(secrets.token_hex(32) + "\n")
             self.etcd = Etcd(self.folder, host=self.hosts.get("etcd", HERE))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 from .session import output_of
@@ -30,6 +30,14 @@ def _returning() -> Iterator[None]:
             _check(_libc.setns(before.fileno(), CLONE_NEWNET))
 
 
+@contextmanager
+def entering(path: str) -> Iterator[None]:
+    """For this thread, and the sockets, threads and processes that it makes meanwhile."""
+    with _returning(), open(path) as namespace:
+        _check(_libc.setns(namespace.fileno(), CLONE_NEWNET))
+        yield
+
+
 class Namespace:
     """Use it in `with`."""
 
@@ -46,12 +54,8 @@ class Namespace:
         """By which other processes can name it."""
         return f"/proc/{os.getpid()}/fd/{self._fd}"
 
-    @contextmanager
-    def entered(self) -> Iterator[None]:
-        """For this thread, and the sockets, threads and processes that it makes meanwhile."""
-        with _returning():
-            _check(_libc.setns(self._fd, CLONE_NEWNET))
-            yield
+    def entered(self) -> AbstractContextManager[None]:
+        return entering(self.path)
 
     def run(self, *command: object) -> str:
         with self.entered():
@@ -60,10 +64,21 @@ class Namespace:
     def join(self, other: Namespace, name: str) -> None:
         """By a veth pair, whose ends both have this name."""
         self.run(
-            "ip", "link", "add", name, "type", "veth", "peer", "name", name, "netns", other.path
+            "ip",
+            "link",
+            "add",
+            "name",
+            name,
+            "type",
+            "veth",
+            "peer",
+            "name",
+            name,
+            "netns",
+            other.path,
         )
         for end in (self, other):
-            end.run("ip", "link", "set", name, "up")
+            end.run("ip", "link", "set", "dev", name, "up")
 
     def add_address(self, name: str, cidr: str, *, faces_dpdk: bool = False) -> None:
         self.run("ip", "address", "add", cidr, "dev", name)

@@ -12,6 +12,7 @@ from .rows import BenchError
 from .session import Session
 
 BACKLOG = 4096
+LOOPBACK = "127.0.0.1"
 CONFIG = """
 daemon off;
 pid nginx.pid;
@@ -33,13 +34,13 @@ http {{
 """
 SERVER = """
     server {{
-        listen 127.0.0.1:{port} {ssl} reuseport backlog={backlog};
+        listen {host}:{port} {ssl} reuseport backlog={backlog};
         location / {{ {location} }}
     }}
 """
 UPSTREAM = """
     upstream behind_{port} {{
-        server 127.0.0.1:{behind};
+        server {host}:{behind};
         keepalive 8192;
         keepalive_requests 1000000000;
         keepalive_timeout 1h;
@@ -91,21 +92,30 @@ def sidecar_to_tls(session: Session, behind: int, workers: int) -> int:
 
 
 def proxy(
-    session: Session, hops: Mapping[int, int], connections: int = 16000
+    session: Session,
+    hops: Mapping[int, int],
+    hosts: Mapping[int, str] | None = None,
+    connections: int = 16000,
 ) -> subprocess.Popen[bytes]:
-    """One worker, which passes what comes to each free port in `hops` on to its partner."""
-    servers = "".join(_hop(port, behind) for port, behind in hops.items())
+    """One worker, which passes what comes to each free port in `hops` on to its partner.
+
+    `hosts` has the address of each port that is not on loopback.
+    """
+    servers = "".join(_hop(port, behind, hosts=hosts) for port, behind in hops.items())
     return _start(session, PAGE_BUFFERS + servers, workers=1, connections=connections)
 
 
-def _server(port: int, location: str, certificate: Path | None) -> str:
+def _server(port: int, location: str, certificate: Path | None, host: str = LOOPBACK) -> str:
     tls, ssl = (TLS.format(both=certificate), "ssl") if certificate else ("", "")
-    return tls + SERVER.format(port=port, ssl=ssl, backlog=BACKLOG, location=location)
+    return tls + SERVER.format(host=host, port=port, ssl=ssl, backlog=BACKLOG, location=location)
 
 
-def _hop(port: int, behind: int, certificate: Path | None = None) -> str:
-    server = _server(port, PASS.format(port=port), certificate)
-    return UPSTREAM.format(port=port, behind=behind) + server
+def _hop(
+    port: int, behind: int, certificate: Path | None = None, hosts: Mapping[int, str] | None = None
+) -> str:
+    own, far = ((hosts or {}).get(each, LOOPBACK) for each in (port, behind))
+    server = _server(port, PASS.format(port=port), certificate, own)
+    return UPSTREAM.format(port=port, host=far, behind=behind) + server
 
 
 def _start(

@@ -34,63 +34,13 @@ class Response:
         return self.body.decode()
 
 
-class Node:
-    """`sure up`, or `serve` without apps, on a free port and its own state. Use it in `with`."""
+class RunningNode:
+    """A node's two doors: its listener and its commands."""
 
-    def __init__(
-        self,
-        *apps: Path,
-        options: Sequence[str] = (),
-        sure: Path = BUILD / "sure",
-        env: Mapping[str, str] | None = None,  # added to our own
-        state: Path | None = None,
-    ) -> None:
-        self.sure = sure
-        self._scratch = tempfile.TemporaryDirectory(prefix="sure-")
-        self.state = state or Path(self._scratch.name) / "state"
-        self._log = Path(self._scratch.name) / "log"
-        with self._log.open("wb") as log:
-            self.process = subprocess.Popen(
-                [
-                    sure,
-                    "up" if apps else "serve",
-                    *apps,
-                    "--state",
-                    self.state,
-                    "--listen",
-                    "127.0.0.1:0",
-                    *options,
-                ],
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                env={**os.environ, **(env or {})},
-                start_new_session=True,
-            )
-        assert self.process.stdout
-        spoke = select.select([self.process.stdout], [], [], PATIENCE)[0]
-        line = self.process.stdout.readline().decode() if spoke else ""
-        if not line.startswith("ready "):
-            complaint = self.log
-            self.close()
-            raise RuntimeError(f"the node did not start:\n{complaint}")
-        self.url = line.split()[1]
-        self.host = urlsplit(self.url).hostname or ""
-        self.port = urlsplit(self.url).port or 0
-
-    @property
-    def log(self) -> str:
-        """All that the node has written to standard error."""
-        return self._log.read_text(errors="replace")
-
-    @property
-    def tls_port(self) -> int:
-        """With --tls. The log may lag behind standard output."""
-        deadline = time.monotonic() + PATIENCE
-        while not (line := re.search(r"^ready https://.*:(\d+)$", self.log, re.MULTILINE)):
-            assert time.monotonic() < deadline, "the node has no TLS listener"
-            time.sleep(0.01)
-        return int(line[1])
+    def __init__(self, state: Path, url: str, sure: Path = BUILD / "sure") -> None:
+        self.state, self.url, self.sure = state, url, sure
+        self.host = urlsplit(url).hostname or ""
+        self.port = urlsplit(url).port or 0
 
     def request(
         self,
@@ -136,6 +86,62 @@ class Node:
             control.shutdown(socket.SHUT_WR)
             with control.makefile("rb") as answer:
                 return json.load(answer)["result"]
+
+
+class Node(RunningNode):
+    """`sure up`, or `serve` without apps, on a free port and its own state. Use it in `with`."""
+
+    def __init__(
+        self,
+        *apps: Path,
+        options: Sequence[str] = (),
+        sure: Path = BUILD / "sure",
+        env: Mapping[str, str] | None = None,  # added to our own
+        state: Path | None = None,
+    ) -> None:
+        self._scratch = tempfile.TemporaryDirectory(prefix="sure-")
+        state = state or Path(self._scratch.name) / "state"
+        self._log = Path(self._scratch.name) / "log"
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(
+                [
+                    sure,
+                    "up" if apps else "serve",
+                    *apps,
+                    "--state",
+                    state,
+                    "--listen",
+                    "127.0.0.1:0",
+                    *options,
+                ],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=log,
+                env={**os.environ, **(env or {})},
+                start_new_session=True,
+            )
+        assert self.process.stdout
+        spoke = select.select([self.process.stdout], [], [], PATIENCE)[0]
+        line = self.process.stdout.readline().decode() if spoke else ""
+        if not line.startswith("ready "):
+            complaint = self.log
+            self.close()
+            raise RuntimeError(f"the node did not start:\n{complaint}")
+        super().__init__(state, line.split()[1], sure)
+
+    @property
+    def log(self) -> str:
+        """All that the node has written to standard error."""
+        return self._log.read_text(errors="replace")
+
+    @property
+    def tls_port(self) -> int:
+        """With --tls. The log may lag behind standard output."""
+        deadline = time.monotonic() + PATIENCE
+        while not (line := re.search(r"^ready https://.*:(\d+)$", self.log, re.MULTILINE)):
+            assert time.monotonic() < deadline, "the node has no TLS listener"
+            time.sleep(0.01)
+        return int(line[1])
 
     def close(self) -> None:
         self.process.send_signal(signal.SIGINT)

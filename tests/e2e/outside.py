@@ -32,6 +32,13 @@ class Handler(BaseHTTPRequestHandler):
             return
         if action == "hold":
             self.server.released.wait(60)
+        if action == "greet":
+            body = b"Classified"
+        if action == "pause":
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 41000\r\n\r\n" + bytes(1000))
+            self.server.released.wait(60)
+            self.wfile.write(bytes(40000))
+            return
         if action == "double":
             body *= 2
         self.send_response(200)

@@ -15,6 +15,7 @@ class Relay:
         self.flowing.set()
         self.recording = None  # a bytearray
         self.rate = None  # bytes a second
+        self.delay = 0  # seconds, for each piece
         self.damages_next = False
         self.carried = 0
         threading.Thread(target=self._accept, daemon=True).start()
@@ -49,6 +50,7 @@ class Relay:
                     piece = piece[:500] + bytes([piece[500] ^ 1]) + piece[501:]
                 if rate := self.rate:
                     time.sleep(len(piece) / rate)
+                time.sleep(self.delay)
                 sink.sendall(piece)
                 self.carried += len(piece)
         self.flowing.wait()

@@ -32,7 +32,9 @@ def states(node):
 
 def etcdctl(etcd, *words):
     command = ["etcdctl", "--endpoints", etcd.url, *map(str, words)]
-    return subprocess.run(command, check=True, capture_output=True).stdout
+    return subprocess.run(
+        command, check=True, capture_output=True, stdin=subprocess.DEVNULL, timeout=10
+    ).stdout
 
 
 def test_one_app_through_any_node(cluster, tmp_path):

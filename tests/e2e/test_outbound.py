@@ -112,6 +112,21 @@ def test_a_request_has_only_so_many_headers(node):
     assert error_of(call(node, "api", fields=[("a", "")] * 257)) == "EMSGSIZE"
 
 
+def test_max_body_may_be_lowered_under_a_reply(host_setup):
+    def app(limit):
+        return app_of("lowered", {"api": {"url": server.url, "max_body": limit}})
+
+    options = ["--allow-outbound", "127.0.0.1/32"]
+    with Server() as server, host_setup.start(app("1MiB"), options=options) as node:
+        with ThreadPoolExecutor() as threads:
+            reply = threads.submit(call, node, "api", "/pause")
+            wait_for(lambda: server.seen)
+            assert node.command("deploy", app(16)).returncode == 0
+            server.released.set()
+        assert error_of(reply.result()) == "EMSGSIZE"
+        assert "gateway has ended" not in node.log
+
+
 def test_a_callers_links_cost_the_gateway_one_descriptor(host_setup, world):
     services = {f"s{i}": {"url": world.closed} for i in range(20)}
     with host_setup.start(app_of("wide", services)) as node:

@@ -45,6 +45,7 @@ def cluster():
 def a(cluster):
     yield cluster["a"]
     cluster.relay.rate = cluster.relay.recording = None
+    cluster.relay.delay = 0
     cluster.relay.flowing.set()
 
 
@@ -104,6 +105,13 @@ def test_hops_traces_deadlines_and_rates_cross(cluster, a):
 def test_a_deadline_holds_while_the_link_is_silent(cluster, a):
     cluster.relay.flowing.clear()
     assert a.request("/hasty/echo").status == 504
+
+
+def test_a_distant_node_answers_each_call_once(cluster, a):
+    handled, cluster.relay.delay = naps(cluster), 0.05
+    check_sizes(cluster, 1, MIB)
+    assert set(at_once(lambda _: a.request("/back/nap").status, range(20))) == {200}
+    assert naps(cluster) == handled + 20
 
 
 def test_a_client_that_leaves_ends_its_transfer(cluster, a):

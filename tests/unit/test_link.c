@@ -80,10 +80,17 @@ static void a_message_arrives_as_it_was_sent(void **state)
     const uint32_t sizes[][2] = {{0, 0}, {1, 0}, {0, 1}, {7, 17}, {SURE_MAX_HEAD, SURE_MAX_COPIED}};
     for (size_t i = 0; i < sizeof sizes / sizeof sizes[0]; i++) {
         const struct sure_trace trace = {.span = 4, .state = "a=1"};
-        struct sure_message got, sent = {UINT64_MAX, 2,      3,           text + 1,
-                                         text,       &trace, sizes[i][0], sizes[i][1],
-                                         {0, 0},     -ELOOP, 5,           i % 2 * TRACE_MAX_SIZE,
-                                         0};
+        struct sure_message got, sent = {.call = UINT64_MAX,
+                                         .sent = 2,
+                                         .deadline = 3,
+                                         .head = text + 1,
+                                         .body = text,
+                                         .trace = &trace,
+                                         .head_size = sizes[i][0],
+                                         .body_size = sizes[i][1],
+                                         .status = -ELOOP,
+                                         .hops = 5,
+                                         .trace_size = i % 2 * TRACE_MAX_SIZE};
         assert_true(link_has_room(&caller.link, &sent));
         assert_true(link_send(&caller.link, &sent));
         assert_int_equal(link_peek(&callee.link, &got), 0);

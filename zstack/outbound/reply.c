@@ -65,8 +65,8 @@ static bool take_data(struct transfer *transfer, const char *data, size_t size)
 {
     struct service *service = transfer->exchange->service;
     struct body *body = &transfer->body;
-    size_t limit = service_max_body(service);
-    if (size > limit - body->size)
+    size_t limit = service_max_body(service); /* a deploy may have lowered it meanwhile */
+    if (body->size + size > limit)
         return transfer_fail(transfer, -EMSGSIZE, "the reply is over max_body, %zu bytes", limit);
     if (body_reserve(body, service, size, limit))
         return transfer_fail(transfer, -EBUSY, "there is no room for the reply");

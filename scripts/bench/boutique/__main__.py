@@ -1,9 +1,11 @@
 """The Online Boutique benchmark. load/ is its client, and process/ the baselines' platform."""
 
 import argparse
+import os
 import resource
+import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,12 +14,13 @@ from harness.node import BUILD
 from harness.rows import MICROSECONDS, BenchError, Row
 from harness.session import Session, output_of
 
-from . import baselines, curve, manifest, programs
+from . import baselines, curve, manifest, programs, split
 from .trials import FIGURES, Generator, Shop, Trial
 
 CLIENTS = (1, 64, 512)
 CURVE_CLIENTS = (4, 16, 256)  # measured once, in a full run
 TARGETS = {"boutique-tcp": 2, "boutique-mesh": 10}  # for throughput with the most clients
+SPLIT_TARGETS = {"boutique-two-nodes": 6}
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -36,28 +39,32 @@ def folder_on_disk(session: Session) -> Path:
     return Path(session.enter_context(tempfile.TemporaryDirectory(prefix="sure-", dir=parent)))
 
 
-def start_shops(session: Session) -> list[Shop]:
-    """SURE, then a baseline for each of TARGETS."""
+def start_shops(session: Session) -> tuple[list[Shop], list[Shop]]:
+    """SURE, then a baseline for each of TARGETS; and the same for SPLIT_TARGETS."""
     disk = folder_on_disk(session)
     functions = manifest.functions()
     with ThreadPoolExecutor() as meanwhile:
         building = meanwhile.submit(programs.build, functions, session.scratch)
         node = session.node(manifest.APP, state=disk / "sure")
     services = building.result()
-    return [
+    together = [
         Shop("SURE", node.port, [node.process.pid]),
         baselines.start(session, functions, services, disk / "tcp", meshed=False),
         baselines.start(session, functions, services, disk / "mesh", meshed=True),
     ]
+    if os.geteuid():
+        print("Leaving out the shop on two nodes: network namespaces need root.", file=sys.stderr)
+        return together, []
+    return together, split.start_shops(session, functions, services, disk)
 
 
-def rows_of(sure: Trial, rivals: Sequence[Trial]) -> list[Row]:
+def rows_of(sure: Trial, rivals: Sequence[Trial], targets: Mapping[str, int]) -> list[Row]:
     rows = []
     for figure in FIGURES:
         unit = wrk.RATE if figure == "throughput" else MICROSECONDS
         is_named = figure == "throughput" and sure.clients == max(CLIENTS)
         detail = f", {figure}, {sure.clients} client{'s' * (sure.clients > 1)}"
-        for (name, target), rival in zip(TARGETS.items(), rivals, strict=True):
+        for (name, target), rival in zip(targets.items(), rivals, strict=True):
             pair = (sure.figures[figure], [rival.figures[figure]])
             rows.append(
                 Row(name, unit, *pair, target) if is_named else Row(name + detail, unit, *pair)
@@ -67,14 +74,15 @@ def rows_of(sure: Trial, rivals: Sequence[Trial]) -> list[Row]:
 
 def declare(session: Session) -> list[Row]:
     """Online Boutique under its public load mix, beside the same handlers as processes that speak
-    HTTP (boutique-tcp), and those with nginx sidecars (boutique-mesh). The two rows of just those
+    HTTP (boutique-tcp), and those with nginx sidecars (boutique-mesh); as root, also split
+    over two nodes beside that mesh (boutique-two-nodes). The rows of just those
     names are throughput at 512 clients."""
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    shops = start_shops(session)
+    shops, apart = start_shops(session)
     generator = Generator(programs.LOAD, *((150, 400) if session.quick else (500, 1600)))
     # Starts the instances and fills the pools of connections. A few clients soon reach a checkout.
-    for shop in shops:
+    for shop in shops + apart:
         for clients in (16, max(CLIENTS)):
             Generator(programs.LOAD, warm_up_ms=0, ms=300).run(shop, clients, seed=0)
 
@@ -88,7 +96,11 @@ def declare(session: Session) -> list[Row]:
 
     in_rows, between = trials(CLIENTS), trials(() if session.quick else CURVE_CLIENTS)
     session.after_rounds = draw
-    return [row for sure, *rivals in in_rows for row in rows_of(sure, rivals)]
+    rows = [row for sure, *rivals in in_rows for row in rows_of(sure, rivals, TARGETS)]
+    for clients in (min(CLIENTS), max(CLIENTS)) if apart else ():
+        sure, mesh = (Trial(generator, shop, clients) for shop in apart)
+        rows += rows_of(sure, [mesh], SPLIT_TARGETS)
+    return rows
 
 
 runner.run("boutique", declare, add_options)

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from harness import processes
+from harness.cluster import HERE, Host
 from harness.rows import BenchError, Contender
 
 FIGURES = ("throughput", "p50", "p99", "CPU per request")
@@ -17,6 +18,7 @@ class Shop:
     name: str
     port: int
     pids: Sequence[int]  # these and their descendants are its servers
+    host: Host = HERE  # of its front end, and of its clients
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,9 @@ class Generator:
 
     def run(self, shop: Shop, clients: int, seed: int) -> dict[str, float]:
         words = (self.program, shop.port, clients, self.warm_up_ms, self.ms, seed)
-        with subprocess.Popen(list(map(str, words)), stdout=subprocess.PIPE, text=True) as load:
+        with shop.host.entered():
+            load = subprocess.Popen(list(map(str, words)), stdout=subprocess.PIPE, text=True)
+        with load:
             assert load.stdout
             load.stdout.readline()
             cpu_before = processes.cpu_seconds(shop.pids)

@@ -1,0 +1,53 @@
+/* Crosses the gate without the library, to get at what that would never ask for or look at. */
+#include "actions.h"
+
+/* As in abi/gate.h. */
+enum { CALL = 1, FOLLOW_UP = 8, PENDING = 1, ROOM = 200 * 1024 };
+
+struct op {
+    uint16_t kind;
+    int16_t result, status;
+    uint16_t target;
+    uint32_t request, buffer, head_size, body_size;
+    const char *head, *body;
+    uint64_t deadline, cookie, origin;
+};
+
+static struct {
+    uint32_t size;
+    uint16_t kind;
+    int16_t status;
+    uint32_t request, buffer, head_size, body_size;
+    uint64_t body, cookie, origin;
+    char rest[ROOM];
+} event;
+
+/* Sends function 1 the request's body as a head, and waits for the outcome. */
+static int send(const sure_msg *request, uint16_t kind, uint64_t origin)
+{
+    struct op op = {.kind = kind,
+                    .result = PENDING,
+                    .target = 1,
+                    .head = sure_data(request),
+                    .head_size = sure_size(request),
+                    .deadline = UINT64_MAX,
+                    .origin = origin};
+    uint64_t batch[8] = {(uint64_t)&op, (uint64_t)&event, 1 | (uint64_t)ROOM << 32, UINT64_MAX};
+    (**(void (**)(void *))number(request, "info"))(batch);
+    return op.result < 0 ? op.result : event.status;
+}
+
+static sure_msg *leftovers(sure_msg *request)
+{
+    int status = send(request, CALL, 0);
+    return sure_printf("%d %s", status,
+                       memmem(event.rest, ROOM, "lassified", 9) ? "seen" : "clean");
+}
+
+static sure_msg *follow(sure_msg *request)
+{
+    int first = send(request, CALL, 0);
+    return sure_printf("%d %d", first, send(request, FOLLOW_UP, event.origin));
+}
+
+ACTIONS(ACTION(leftovers), ACTION(follow))

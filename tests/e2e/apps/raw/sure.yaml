@@ -1,0 +1,3 @@
+app: raw
+functions:
+  raw: {source: [raw.c], route: /}
