@@ -16,6 +16,7 @@ files() {
 part_of() {
     case $1 in
     tests/unit/* | tests/fuzz/* | scripts/bench/boutique/* | scripts/bench/placement/*) echo unit ;;
+    scripts/bench/baseline/*) echo unit ;;
     zstack/tcp/dpdk/*) echo dpdk ;;
     hypervisor-agent/* | zstack/* | scripts/bench/zstack/*) echo host ;;
     lib-sure/core/* | lib-sure/runtime/* | lib-sure/platform/*) echo runtime ;;

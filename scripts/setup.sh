@@ -46,6 +46,8 @@ need_build() {
     need libdw-dev /usr/include/elfutils/libdwfl.h
     need bubblewrap /usr/bin/bwrap
     need pkgconf /usr/bin/pkg-config
+    need zlib1g-dev /usr/include/zlib.h # these two for the parking example
+    need libpng-dev /usr/include/png.h
 }
 
 need_qemu() {
@@ -98,6 +100,9 @@ need_bench() {
     need wrk /usr/bin/wrk
     need gnuplot-nox /usr/bin/gnuplot
     need python3-yaml /usr/lib/python3/dist-packages/yaml
+    need python3-numpy /usr/lib/python3/dist-packages/numpy
+    need python3-paho-mqtt /usr/lib/python3/dist-packages/paho/mqtt
+    need mosquitto /usr/sbin/mosquitto
 }
 
 need_test() {
@@ -114,8 +119,6 @@ need_test() {
     need libclang-rt-dev '/usr/lib/llvm-*/lib/clang/*/lib/linux/libclang_rt.fuzzer-x86_64.a'
     need spin /usr/bin/spin
     need gdb /usr/bin/gdb
-    need zlib1g-dev /usr/include/zlib.h
-    need libpng-dev /usr/include/png.h
     need libcmocka-dev /usr/include/cmocka.h
     need curl /usr/bin/curl
     need mosquitto-clients /usr/bin/mosquitto_pub
@@ -193,6 +196,7 @@ if ((${#missing[@]})); then install_packages "${!missing[@]}"; fi
 if [[ -v missing[nginx-light] ]]; then disable_service nginx; fi
 if [[ -v missing[etcd-server] ]]; then disable_service etcd; fi
 if [[ -v missing[openvswitch-switch] ]]; then disable_service openvswitch-switch; fi
+if [[ -v missing[mosquitto] ]]; then disable_service mosquitto; fi
 if $wants_ruff && ! exists "$VENV/lib/*/site-packages/ruff-$RUFF_VERSION.dist-info"; then
     install_ruff
 fi

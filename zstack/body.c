@@ -1,8 +1,10 @@
 /* A body grows on the heap while it could still be copied, then moves into the pool for good. */
 #include "domain.h"
 
+#include <linux/mman.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 /* So a client that stalls holds little more than it has sent, and a body seldom moves. */
 #define GROWTH 4
@@ -56,8 +58,13 @@ int body_reserve(struct body *body, struct service *service, size_t more, size_t
     if (needed > limit)
         return -EMSGSIZE;
     size_t capacity = sure_min(GROWTH * needed, limit);
-    if (needed > SURE_MAX_COPIED)
-        return body_move_to_pool(body, &service->domain->port.pool, capacity, POOL_SPARE_RESERVE);
+    if (needed > SURE_MAX_COPIED) {
+        /* Bodies that grow side by side move each other, so while room is plenty none has to. */
+        struct sure_pool *pool = &service->domain->port.pool;
+        if (!body_move_to_pool(body, pool, limit, POOL_LOWER_HALF))
+            return 0;
+        return body_move_to_pool(body, pool, capacity, POOL_SPARE_RESERVE);
+    }
 
     capacity = sure_min(capacity, SURE_MAX_COPIED);
     char *data = realloc(body->data, capacity);
@@ -66,6 +73,27 @@ int body_reserve(struct body *body, struct service *service, size_t more, size_t
     body->data = data;
     body->capacity = capacity;
     return 0;
+}
+
+/* Each VM that gets a huge page takes one fault for it, not 512. If this fails, only time is lost.
+ */
+static void make_huge_if_fresh(char *step)
+{
+    unsigned char is_resident;
+    if (mincore(step + SURE_STEP - SURE_PAGE, SURE_PAGE, &is_resident) || is_resident & 1)
+        return;
+    *(volatile char *)step = 0; /* the kernel collapses only what has a page already */
+    madvise(step, SURE_STEP, MADV_COLLAPSE);
+}
+
+size_t body_prepare_step(struct body *body, size_t coming)
+{
+    if (!body->pool)
+        return body->capacity - body->size;
+    size_t in_step = body->size % SURE_STEP;
+    if (!in_step && coming >= SURE_STEP)
+        make_huge_if_fresh(body->data + body->size);
+    return SURE_STEP - in_step;
 }
 
 void body_free(struct body *body)

@@ -156,7 +156,12 @@ static void dispose(struct sure_outbound *outbound)
 
 static int add_domain(const struct gateway_order *order, int pool, int doorbell)
 {
-    char *base = mmap(NULL, SURE_POOL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, pool, 0);
+    /* Steps are aligned, so that each can be a huge page. */
+    char *base = mmap(NULL, SURE_POOL_SIZE + SURE_STEP, PROT_NONE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (base != MAP_FAILED)
+        base = mmap(base + -(uintptr_t)base % SURE_STEP, SURE_POOL_SIZE, PROT_READ | PROT_WRITE,
+                    MAP_SHARED | MAP_FIXED, pool, 0);
     if (base == MAP_FAILED)
         return -errno;
     close(pool);

@@ -28,6 +28,8 @@ struct body {
  * body can come to: its declared length, or else max_body. Returns 0, or -EBUSY without memory.
  */
 int body_reserve(struct body *body, struct service *service, size_t more, size_t limit);
+/* Readies reserved room for `coming` more bytes. Returns how many to write before asking again. */
+size_t body_prepare_step(struct body *body, size_t coming);
 void body_free(struct body *body);
 
 struct reply {

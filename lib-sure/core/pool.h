@@ -33,7 +33,11 @@ static inline size_t pool_offset(struct pool_span span)
 }
 
 /* New requests from outside leave a quarter of the pool alone, so that replies still fit. */
-enum pool_reach { POOL_SPARE_RESERVE = SURE_STEPS / 4 * 3, POOL_WHOLE = SURE_STEPS };
+enum pool_reach {
+    POOL_LOWER_HALF = SURE_STEPS / 2,
+    POOL_SPARE_RESERVE = SURE_STEPS / 4 * 3,
+    POOL_WHOLE = SURE_STEPS
+};
 
 /*
  * Takes the lowest free steps, which are the likeliest to be warm. *dirty says whether they may

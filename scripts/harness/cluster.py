@@ -61,7 +61,9 @@ class Etcd:
 
     def start(self) -> None:
         with self.host.entered():
-            self.process = subprocess.Popen(self._command, stderr=subprocess.DEVNULL)
+            self.process = subprocess.Popen(
+                self._command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            )
             deadline = time.monotonic() + PATIENCE
             while self.process.poll() is None and time.monotonic() < deadline:
                 with suppress(ConnectionError):

@@ -136,10 +136,13 @@ class Node(RunningNode):
 
     @property
     def tls_port(self) -> int:
-        """With --tls. The log may lag behind standard output."""
+        return self.port_of("https")
+
+    def port_of(self, scheme: str) -> int:
+        """Of a further listener, such as "mqtt". The log may lag behind standard output."""
         deadline = time.monotonic() + PATIENCE
-        while not (line := re.search(r"^ready https://.*:(\d+)$", self.log, re.MULTILINE)):
-            assert time.monotonic() < deadline, "the node has no TLS listener"
+        while not (line := re.search(rf"^ready {scheme}://.*:(\d+)$", self.log, re.MULTILINE)):
+            assert time.monotonic() < deadline, f"the node has no {scheme} listener"
             time.sleep(0.01)
         return int(line[1])
 

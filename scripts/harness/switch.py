@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import subprocess
 import tempfile
 from collections.abc import Iterator
@@ -77,7 +76,9 @@ class Switch(ExitStack):
         return self._namespace.run(*self._env, *command)
 
     def _serve(self, *command: str) -> None:
-        with self._namespace.entered(), open(os.devnull, "w") as nowhere:
-            server = subprocess.Popen([*self._env, *command], stderr=nowhere)
+        with self._namespace.entered():
+            server = subprocess.Popen(
+                [*self._env, *command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            )
         self.callback(server.wait, PATIENCE)
         self.callback(server.terminate)

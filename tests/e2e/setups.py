@@ -43,7 +43,8 @@ def build_if_stale(app, slowness):
     if not manifest.exists() or manifest.stat().st_mtime < max(f.stat().st_mtime for f in inputs):
         subprocess.run([BUILD / "sure", "build", self_contained(app), "--out", copy], check=True)
         content = yaml.safe_load((app / "sure.yaml").read_text())
-        for name, function in content["functions"].items():
+        for name, shared in content["functions"].items():
+            function = content["functions"][name] = dict(shared)  # it may be a YAML alias
             del function["source"]
             for built_in in ("files", "libs"):
                 function.pop(built_in, None)

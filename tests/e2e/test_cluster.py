@@ -211,7 +211,9 @@ def test_etcd_with_tls_and_a_password(tmp_path):
     authority, other = certify(tmp_path / "ca.pem"), certify(tmp_path / "other.pem")
     server = certify(tmp_path / "server.pem", "IP:127.0.0.1", authority)
     etcd = Etcd(
-        tmp_path, ["--cert-file", server, "--key-file", server, "--bcrypt-cost", "4"], "https"
+        tmp_path,
+        ["--cert-file", server, "--key-file", server.with_suffix(".key"), "--bcrypt-cost", "4"],
+        "https",
     )
     try:
         for words in ("user add root:hunter2", "user grant-role root root", "auth enable"):

@@ -32,6 +32,12 @@ int body_reserve(struct body *body, struct service *service, size_t more, size_t
     return 0;
 }
 
+size_t body_prepare_step(struct body *body, size_t coming)
+{
+    (void)coming;
+    return body->capacity - body->size;
+}
+
 void body_free(struct body *body)
 {
     free(body->data);

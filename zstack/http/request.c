@@ -310,7 +310,8 @@ char *http_request_room(struct http_request *request, size_t *size)
     if (body->size < LARGE_PAYLOAD || request->payload_left < LARGE_PAYLOAD ||
         reserve(request, LARGE_PAYLOAD))
         return NULL;
-    *size = MIN(body->capacity - body->size, request->payload_left);
+    *size = body_prepare_step(body, request->payload_left);
+    *size = MIN(*size, request->payload_left);
     return body->data + body->size;
 }
 

@@ -1,22 +1,22 @@
-"""The Online Boutique benchmark. load/ is its client, and process/ the baselines' platform."""
+"""The Online Boutique benchmark. load/ is its client."""
 
 import argparse
 import os
 import resource
 import sys
-import tempfile
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 from harness import runner, wrk
-from harness.node import BUILD
-from harness.rows import MICROSECONDS, BenchError, Row
-from harness.session import Session, output_of
+from harness.node import BUILD, ROOT
+from harness.rows import MICROSECONDS, Row
+from harness.session import Session
 
-from . import baselines, curve, manifest, programs, split
+from ..baseline import disk, manifest, programs, services
+from . import curve, split
 from .trials import FIGURES, Generator, Shop, Trial
 
+APP = ROOT / "unikraft-apps/boutique"
 CLIENTS = (1, 64, 512)
 CURVE_CLIENTS = (4, 16, 256)  # measured once, in a full run
 TARGETS = {"boutique-tcp": 2, "boutique-mesh": 10}  # for throughput with the most clients
@@ -27,35 +27,27 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--curve", type=runner.path, default=BUILD / "boutique.svg", help="the SVG file to draw"
     )
-    parser.add_argument(
-        "--disk", type=runner.path, default="/var/tmp", help="a folder for the stores, on a disk"
-    )
-
-
-def folder_on_disk(session: Session) -> Path:
-    parent = session.options.disk
-    if output_of("stat", "--file-system", "--format=%T", parent).strip() in ("tmpfs", "ramfs"):
-        raise BenchError(f"{parent} is in memory, where fsync is free; name another with --disk")
-    return Path(session.enter_context(tempfile.TemporaryDirectory(prefix="sure-", dir=parent)))
+    disk.add_option(parser)
 
 
 def start_shops(session: Session) -> tuple[list[Shop], list[Shop]]:
     """SURE, then a baseline for each of TARGETS; and the same for SPLIT_TARGETS."""
-    disk = folder_on_disk(session)
-    functions = manifest.functions()
+    stores = disk.folder(session)
+    functions = manifest.functions(APP)
     with ThreadPoolExecutor() as meanwhile:
-        building = meanwhile.submit(programs.build, functions, session.scratch)
-        node = session.node(manifest.APP, state=disk / "sure")
-    services = building.result()
+        building = meanwhile.submit(programs.build, functions, session.scratch / "programs")
+        node = session.node(APP, state=stores / "sure")
+    plain = services.start(session, functions, building.result(), stores / "tcp")
+    mesh = services.start(session, functions, building.result(), stores / "mesh", meshed=True)
     together = [
         Shop("SURE", node.port, [node.process.pid]),
-        baselines.start(session, functions, services, disk / "tcp", meshed=False),
-        baselines.start(session, functions, services, disk / "mesh", meshed=True),
+        Shop("processes", plain.ports["/"], plain.pids),
+        Shop("processes with sidecars", mesh.ports["/"], mesh.pids),
     ]
     if os.geteuid():
         print("Leaving out the shop on two nodes: network namespaces need root.", file=sys.stderr)
         return together, []
-    return together, split.start_shops(session, functions, services, disk)
+    return together, split.start_shops(session, APP, building.result(), stores)
 
 
 def rows_of(sure: Trial, rivals: Sequence[Trial], targets: Mapping[str, int]) -> list[Row]:
@@ -80,11 +72,12 @@ def declare(session: Session) -> list[Row]:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     shops, apart = start_shops(session)
-    generator = Generator(programs.LOAD, *((150, 400) if session.quick else (500, 1600)))
+    load = programs.load_generator("boutique")
+    generator = Generator(load, *((150, 400) if session.quick else (500, 1600)))
     # Starts the instances and fills the pools of connections. A few clients soon reach a checkout.
     for shop in shops + apart:
         for clients in (16, max(CLIENTS)):
-            Generator(programs.LOAD, warm_up_ms=0, ms=300).run(shop, clients, seed=0)
+            Generator(load, warm_up_ms=0, ms=300).run(shop, clients, seed=0)
 
     def trials(counts: Sequence[int]) -> list[list[Trial]]:
         return [[Trial(generator, shop, clients) for shop in shops] for clients in counts]

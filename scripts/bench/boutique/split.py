@@ -1,14 +1,13 @@
 """The shop over two hosts, as in the paper: namespaces that a veth pair joins."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from harness.cluster import Cluster, Host
 from harness.netns import Namespace
 from harness.session import Session, output_of
 
-from . import baselines
-from .manifest import APP, Function
+from ..baseline import manifest, services
 from .trials import Shop
 
 
@@ -21,9 +20,10 @@ def _two_hosts(session: Session) -> list[Host]:
 
 
 def start_shops(
-    session: Session, functions: Sequence[Function], programs: Mapping[str, Path], disk: Path
+    session: Session, app: Path, programs: Mapping[str, Path], disk: Path
 ) -> list[Shop]:
     """SURE, with its link encrypted, and the mesh, without TLS. Leaf functions are on b."""
+    functions = manifest.functions(app)
     hosts = dict(zip("ab", _two_hosts(session), strict=True))
     places = {function.name: "a" if function.calls else "b" for function in functions}
 
@@ -31,14 +31,15 @@ def start_shops(
     cluster = Cluster("ab", chosen, hosts=hosts | {"etcd": hosts["a"]}, disk=disk)
     front, home = session.enter_context(cluster)["a"], cluster["b"]
     session.nodes += [front, home]
-    output_of(home.sure, "deploy", APP, "--state", home.state)
+    output_of(home.sure, "deploy", app, "--state", home.state)
     for name, node in places.items():
-        output_of(home.sure, "place", f"{APP.name}/{name}", node, "--state", home.state)
+        output_of(home.sure, "place", f"{app.name}/{name}", node, "--state", home.state)
 
     by_function = {name: hosts[node] for name, node in places.items()}
+    mesh = services.start(
+        session, functions, programs, disk / "split", meshed=True, hosts=by_function
+    )
     return [
         Shop("SURE", front.port, [front.process.pid, home.process.pid], hosts["a"]),
-        baselines.start(
-            session, functions, programs, disk / "split", meshed=True, hosts=by_function
-        ),
+        Shop("processes with sidecars", mesh.ports["/"], mesh.pids, hosts["a"]),
     ]

@@ -21,7 +21,7 @@ static void send_request(struct shopper *shopper, const char *path, const char *
     bytes_add_text(&head,
                    *form ? "\r\nContent-Type: application/x-www-form-urlencoded\r\n" : "\r\n");
     shopper->sent_at = loop_now();
-    connection_send(&shopper->connection, &head, *form ? form : NULL, strlen(form));
+    connection_send(&shopper->connection, &head, *form ? form : NULL, strlen(form), 0);
 }
 
 static void take_step(struct shopper *shopper)

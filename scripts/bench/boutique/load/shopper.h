@@ -1,7 +1,7 @@
 /* One closed-loop client, with its own connection and cookies. A wrong reply ends the program. */
 #pragma once
 
-#include "../net/connection.h"
+#include "../../baseline/net/connection.h"
 #include "tasks.h"
 
 #define MAX_COOKIES 4

@@ -1,0 +1,1 @@
+"""Runs the handlers of an app as ordinary processes. process/ is their platform."""
