@@ -111,7 +111,7 @@ $(O)/sure-jail: $(call objects,host,$(QEMU_JAIL))
 
 $(O)/sure-backtrace: $(call objects,host,$(call sources,hypervisor-agent/backtrace) \
 		hypervisor-agent/jail/privileges.c)
-	$(call link,host) -ldw -lelf -lseccomp
+	$(call link,host) -ldw -lelf -liberty -lseccomp
 
 $(O)/sure-libvirt: $(call objects,host,$(KEEPER))
 	$(call link,host) -lvirt
@@ -143,15 +143,22 @@ $(O)/obj/libsure.o: $(call objects,function,$(FUNCTION))
 $(O)/libsure.a: $(O)/obj/libsure.o
 	@$(AR) rcs $@ $<
 
-$(O)/include/sure.h: lib-sure/include/sure.h
+$(O)/include/%: lib-sure/include/%
+	@install -D -m 644 $< $@
+
+$(O)/languages/%: lib-sure/languages/%
 	@install -D -m 644 $< $@
 
 PROGRAMS := sure sure-gateway sure-kvm sure-jail sure-backtrace \
 	$(if $(wildcard /usr/include/libvirt/libvirt.h),sure-libvirt)
-SUPPORT := runtime.elf runtime-native.elf firmware.bin libsure.a include/sure.h
+SUPPORT := runtime.elf runtime-native.elf firmware.bin libsure.a \
+	$(patsubst lib-sure/%,%,$(shell find lib-sure/include lib-sure/languages -name __pycache__ -prune -o -type f -print))
+include lib-sure/languages/python/python.mk
 programs: $(addprefix $(O)/,$(PROGRAMS) $(SUPPORT))
 
 EXAMPLES := $(patsubst unikraft-apps/%/sure.yaml,images/%/.built,$(wildcard unikraft-apps/*/sure.yaml))
+# That one needs Rust and Python.
+EXAMPLES := $(filter-out images/polyglot/%,$(EXAMPLES))
 examples: $(EXAMPLES)
 
 .SECONDEXPANSION:

@@ -9,6 +9,8 @@ VERSION=$("$BUILD/sure" --version | cut -d ' ' -f 2)
 WORK=$(mktemp -d)
 readonly VERSION WORK ROOT=$WORK/debian/sure
 readonly DOCS=$ROOT/usr/share/doc/sure
+readonly IN_PYTHON=(libpython3.11-dev libssl-dev libsqlite3-dev libexpat1-dev zlib1g-dev libbz2-dev
+    liblzma-dev)
 trap 'rm -rf "$WORK"' EXIT
 
 add_files() {
@@ -28,6 +30,9 @@ add_docs() {
     install -D -m 644 -t "$DOCS/docs" docs/*
     install -m 644 /usr/share/doc/node-llhttp/copyright "$DOCS/copyright.llhttp"
     install -m 644 build/fetched/lwip/debian/copyright "$DOCS/copyright.lwip"
+    for package in "${IN_PYTHON[@]}"; do
+        install -m 644 "/usr/share/doc/$package/copyright" "$DOCS/copyright.${package%-dev}"
+    done
     printf 'sure (%s) unstable; urgency=medium\n\n  * Version %s.\n\n -- %s  %s\n' "$VERSION" \
         "$VERSION" "$MAINTAINER" "$(date -R -d "@${SOURCE_DATE_EPOCH:-$EPOCHSECONDS}")" \
         >"$WORK/debian/changelog"
@@ -54,7 +59,8 @@ add_control() {
         dpkg-shlibdeps --warnings=0 "${programs[@]}" -dSuggests "${optional[@]}"
         # shellcheck disable=SC2016 # dpkg-query expands these
         dpkg-gencontrol -Pdebian/sure -Vbuilt-using="$(dpkg-query -W \
-            -f '${source:Package} (= ${source:Version}), ' libc6-dev:amd64 node-llhttp)lwip (= $lwip)" \
+            -f '${source:Package} (= ${source:Version}), ' "${IN_PYTHON[@]}" \
+            libc6-dev:amd64 libiberty-dev node-llhttp)lwip (= $lwip)" \
             -Vdpdk-abi="$abi"
     )
 }
@@ -62,5 +68,6 @@ add_control() {
 add_files "$@"
 add_docs
 add_control
-dpkg-deb --root-owner-group --build "$ROOT" "$BUILD/sure_${VERSION}_amd64.deb" >/dev/null
+# The default level takes ten times as long over the Python interpreter.
+dpkg-deb -z1 --root-owner-group --build "$ROOT" "$BUILD/sure_${VERSION}_amd64.deb" >/dev/null
 echo "$BUILD/sure_${VERSION}_amd64.deb"

@@ -59,7 +59,9 @@ if [[ $PREFIX == /usr ]]; then zsh=vendor-completions; else zsh=site-functions; 
 
 parts
 link ../lib/sure/sure bin/sure
-link ../lib/sure/include/sure.h include/sure.h
+for header in sure.h sure.hpp sure_language.h; do
+    link "../lib/sure/include/$header" "include/$header"
+done
 fill packaging/sure.pc.in lib/pkgconfig/sure.pc
 fill packaging/sure.service.in lib/systemd/system/sure.service
 copy packaging/sure.sysusers lib/sysusers.d/sure.conf

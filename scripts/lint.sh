@@ -8,13 +8,20 @@ readonly BUILD=${1:?usage: lint.sh BUILD_DIR}
 readonly FOLDERS=(hypervisor-agent lib-sure packaging scripts tests unikraft-apps zstack)
 readonly RUFF=build/venv/bin/ruff
 
+readonly CRATE=lib-sure/languages/rust/sure
+PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+
 files() {
-    find "${FOLDERS[@]}" -type f -name "$1" | sort
+    local pattern
+    for pattern; do
+        find "${FOLDERS[@]}" -type f -name "$pattern"
+    done | sort
 }
 
 # The part of the Makefile whose flags suit a file.
 part_of() {
     case $1 in
+    lib-sure/languages/python/*) echo python ;;
     tests/unit/* | tests/fuzz/* | scripts/bench/boutique/* | scripts/bench/placement/*) echo unit ;;
     scripts/bench/baseline/*) echo unit ;;
     zstack/tcp/dpdk/*) echo dpdk ;;
@@ -44,15 +51,29 @@ tidy_jobs() {
         [[ $file != tests/fuzz/* ]] || printf '%s ' '--checks=-clang-analyzer-optin.performance.Padding'
         echo "$file -- ${flags[$part]:=$(flags_of "$part")} -w -U_FORTIFY_SOURCE"
     done
+    files '*.cpp' | sed 's|$| -- -std=gnu++20 -Ilib-sure/include|'
 }
 
 check_c_format() {
-    files '*.[ch]' | xargs clang-format --dry-run --Werror
+    files '*.[ch]' '*.[ch]pp' | xargs clang-format --dry-run --Werror
 }
 
 check_c() {
     # Without carets, clang-tidy does not count aloud the warnings that it hid.
     tidy_jobs | xargs -L 1 -P "$(nproc)" clang-tidy --quiet --extra-arg=-fno-caret-diagnostics
+}
+
+check_rust_format() {
+    files '*.rs' | xargs rustfmt --check --edition 2021
+}
+
+# Not the tests' function, whose crates would be compiled once more.
+check_rust() {
+    local package
+    for package in "$CRATE" unikraft-apps/polyglot; do
+        cargo clippy --quiet --locked --offline --manifest-path "$package/Cargo.toml" \
+            --target-dir "$BUILD/clippy" -- -D warnings || return
+    done
 }
 
 check_shell() {
@@ -73,7 +94,7 @@ check_python_types() {
 
 scripts/setup.sh test || exit
 failed=()
-for check in c_format c shell python_format python python_types; do
+for check in c_format c rust_format rust shell python_format python python_types; do
     echo "  LINT  ${check//_/ }"
     "check_$check" || failed+=("${check//_/ }")
 done

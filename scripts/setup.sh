@@ -44,6 +44,7 @@ need_build() {
     need libseccomp-dev /usr/include/seccomp.h
     need libssl-dev /usr/include/openssl/ssl.h
     need libdw-dev /usr/include/elfutils/libdwfl.h
+    need libiberty-dev /usr/include/libiberty/demangle.h
     need bubblewrap /usr/bin/bwrap
     need pkgconf /usr/bin/pkg-config
     need zlib1g-dev /usr/include/zlib.h # these two for the parking example
@@ -91,7 +92,31 @@ need_deb() {
     need dpkg-dev /usr/bin/dpkg-shlibdeps
 }
 
+# Debian's plain rustc is too old for today's crates. A toolchain from rustup will do.
+need_languages() {
+    need g++ /usr/bin/g++
+    if (PATH=$PATH:${CARGO_HOME:-${HOME:-}/.cargo}/bin && rustup which cargo) &>/dev/null; then
+        return
+    fi
+    need rustc-web /usr/share/doc/rustc-web
+    need cargo-web /usr/share/doc/cargo-web
+    need rustfmt-web /usr/bin/rustfmt
+    need rust-web-clippy /usr/bin/cargo-clippy
+}
+
+need_python() {
+    need_deb
+    need libpython3.11-dev '/usr/lib/python3.11/config-*/libpython3.11.a'
+    need python3-pip /usr/lib/python3/dist-packages/pip
+    need patch /usr/bin/patch
+    need zlib1g-dev /usr/include/zlib.h
+    need libexpat1-dev /usr/include/expat.h
+    need libbz2-dev /usr/include/bzlib.h
+    need liblzma-dev /usr/include/lzma.h
+}
+
 need_bench() {
+    need_languages
     need openssl /usr/bin/openssl
     need iproute2 /bin/ip
     need nginx-light /usr/sbin/nginx
@@ -136,6 +161,7 @@ need_test() {
     need python3-selenium /usr/lib/python3/dist-packages/selenium
     need python3-venv '/usr/lib/python3.*/ensurepip/__init__.py'
     need_bench
+    need_python
     wants_ruff=true
     wants_monitors=true
 }

@@ -22,6 +22,7 @@ struct app_function {
     size_t file_count;
     char **libraries; /* as after -l */
     size_t library_count;
+    char *entry;   /* in a Python source: "NAME" or "NAME()"; NULL to go by convention */
     char *route;   /* "/" or "/a/b", with no trailing slash; NULL for an internal function */
     size_t *calls; /* the app's targets */
     size_t call_count;

@@ -4,9 +4,9 @@
 #include "app/compiler.h"
 #include "app/files.h"
 #include "app/jobs.h"
+#include "app/language.h"
 #include "app/libraries.h"
 #include "app/text.h"
-#include "app/words.h"
 #include "host/host.h"
 
 #include <errno.h>
@@ -22,22 +22,26 @@ static char *image_path(const char *folder, const struct app_function *function)
     return host_format("%s/%s.img", folder, function->name);
 }
 
-/* Frees the jobs. */
-static bool run_jobs(const struct app *app, struct job *jobs, size_t count,
-                     const struct sandbox *sandbox)
+static bool language_makes_bundle(const struct app_function *function)
 {
-    bool ok = jobs_run(jobs, count, sandbox);
-    const char *blamed = NULL;
-    for (struct job *job = jobs; job < jobs + count; job++) {
-        if (job->failed && !job->blameless && job->name != blamed) {
-            blamed = job->name;
-            text_complain("%s/%s did not build; fix the errors above, whose paths start from %s",
-                          app->name, blamed, app->folder);
+    for (const struct language *const *language = languages; *language; language++)
+        if ((*language)->makes_bundle && language_is_used(*language, function))
+            return true;
+    return false;
+}
+
+enum step { PREPARE, GATHER };
+
+static bool take_step(enum step step, const struct app *app, struct compiler_options options)
+{
+    for (struct app_function *f = app->functions; f < app->functions + app->function_count; f++)
+        for (const struct language *const *language = languages; *language; language++) {
+            typeof((*language)->prepare) take =
+                step == PREPARE ? (*language)->prepare : (*language)->gather;
+            if (take && language_is_used(*language, f) && !take(app, f, options))
+                return false;
         }
-        words_free(job->argv);
-    }
-    free(jobs);
-    return ok;
+    return true;
 }
 
 /* Before any job has run, so that nothing in the scratch folder is a tenant's yet. */
@@ -47,7 +51,8 @@ static bool bundle_all(const struct app *app, struct compiler_options options)
     for (size_t i = 0; ok && i < app->function_count; i++) {
         const struct app_function *function = &app->functions[i];
         char *path = compiler_bundle_path(function, options);
-        ok = !function->file_count || bundle_write(app, function, options.sandbox, path);
+        ok = !function->file_count || language_makes_bundle(function) ||
+             bundle_write(app, function, options.sandbox, NULL, path);
         free(path);
     }
     return ok;
@@ -63,7 +68,7 @@ static bool find_libraries(const struct app *app, struct compiler_options option
     for (size_t i = 0; i < app->function_count; i++)
         if (app->functions[i].library_count)
             jobs[count++] = compiler_look_up_libraries(&app->functions[i], options);
-    return run_jobs(app, jobs, count, options.sandbox);
+    return compiler_run(app, jobs, count, options);
 }
 
 static bool compile_all(const struct app *app, struct compiler_options options)
@@ -72,10 +77,13 @@ static bool compile_all(const struct app *app, struct compiler_options options)
     for (size_t i = 0; i < app->function_count; i++)
         count += app->functions[i].source_count;
     struct job *jobs = host_calloc(count, sizeof *jobs), *next = jobs;
-    for (size_t i = 0; i < app->function_count; i++)
-        for (size_t source = 0; source < app->functions[i].source_count; source++)
-            *next++ = compiler_compile(&app->functions[i], source, options);
-    return run_jobs(app, jobs, count, options.sandbox);
+    for (struct app_function *f = app->functions; f < app->functions + app->function_count; f++)
+        for (size_t i = 0; i < f->source_count; i++) {
+            const struct language *language = language_of_source(f->sources[i]);
+            if (language->compile)
+                *next++ = language->compile(f, i, options);
+        }
+    return compiler_run(app, jobs, next - jobs, options);
 }
 
 static bool link_all(const struct app *app, struct compiler_options options)
@@ -88,7 +96,7 @@ static bool link_all(const struct app *app, struct compiler_options options)
             jobs[count++] = compiler_link(&app->functions[i], options, image);
         free(image);
     }
-    return run_jobs(app, jobs, count, options.sandbox);
+    return compiler_run(app, jobs, count, options);
 }
 
 /* The node would follow a symlink with its own rights, and wait for ever at a FIFO. */
@@ -132,8 +140,9 @@ static bool build_through_scratch(struct app *app, const char *folder, const cha
     if (ok) {
         struct compiler_options options = {&(struct sandbox){app->folder, scratch, state},
                                            sanitize};
-        ok = bundle_all(app, options) && find_libraries(app, options) &&
-             compile_all(app, options) && link_all(app, options);
+        ok = bundle_all(app, options) && take_step(PREPARE, app, options) &&
+             find_libraries(app, options) && compile_all(app, options) &&
+             take_step(GATHER, app, options) && link_all(app, options);
         for (size_t i = 0; ok && i < app->function_count; i++)
             ok = !app->functions[i].source_count || check_output(app, &app->functions[i], scratch);
         for (size_t i = 0; ok && i < app->function_count; i++)

@@ -75,10 +75,10 @@ static void put_table(FILE *out, const struct table *table)
 }
 
 bool bundle_write(const struct app *app, const struct app_function *function,
-                  const struct sandbox *sandbox, const char *path)
+                  const struct sandbox *sandbox, const char *generated, const char *path)
 {
     size_t count;
-    struct tree_node *root = tree_gather(app, function, sandbox, &count);
+    struct tree_node *root = tree_gather(app, function, sandbox, generated, &count);
     if (!root)
         return false;
     struct table table = {.rows = host_calloc(count, sizeof *table.rows), .count = 1};

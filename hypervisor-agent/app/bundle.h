@@ -6,7 +6,7 @@
 
 /*
  * Only lists the files. The assembler reads them, in the sandbox, so a link that changes meanwhile
- * reaches nothing that a source could not. Says why on failure.
+ * reaches nothing that a source could not. `generated` is as for tree_gather. Says why on failure.
  */
 bool bundle_write(const struct app *app, const struct app_function *function,
-                  const struct sandbox *sandbox, const char *path);
+                  const struct sandbox *sandbox, const char *generated, const char *path);

@@ -1,6 +1,8 @@
 #include "app/compiler.h"
 
+#include "app/language.h"
 #include "app/libraries.h"
+#include "app/text.h"
 #include "app/words.h"
 #include "host/host.h"
 
@@ -11,19 +13,41 @@
 #define MAX_FIXED_WORDS 32 /* in a command, beside the objects and libraries */
 #define SANITIZE "-fsanitize=address,undefined"
 
+bool compiler_run(const struct app *app, struct job *jobs, size_t count,
+                  struct compiler_options options)
+{
+    bool ok = jobs_run(jobs, count, options.sandbox);
+    const char *blamed = NULL;
+    for (struct job *job = jobs; job < jobs + count; job++) {
+        if (job->failed && !job->blameless && job->name != blamed) {
+            blamed = job->name;
+            text_complain("%s/%s did not build; fix the errors above, whose paths start from %s",
+                          app->name, blamed, app->folder);
+        }
+        words_free(job->argv);
+        if (job->extras)
+            words_free(job->extras);
+    }
+    free(jobs);
+    return ok;
+}
+
 static struct job empty_job(const struct app_function *function)
 {
+    size_t words = MAX_FIXED_WORDS + function->source_count + function->library_count;
+    for (const struct language *const *language = languages; *language; language++)
+        words += LANGUAGE_MAX_LINK_WORDS;
     return (struct job){
         .name = function->name,
-        .argv = host_calloc(MAX_FIXED_WORDS + function->source_count + function->library_count,
-                            sizeof(char *)),
+        .argv = host_calloc(words, sizeof(char *)),
         .package = "gcc libc6-dev",
     };
 }
 
-static char *object_path(const struct app_function *function, size_t index, const char *scratch)
+char *compiler_object_path(const struct app_function *function, size_t index,
+                           struct compiler_options options)
 {
-    return host_format("%s/%s.%zu.o", scratch, function->name, index);
+    return host_format("%s/%s.%zu.o", options.sandbox->scratch, function->name, index);
 }
 
 static char *scratch_path(const char *prefix, const struct app_function *function,
@@ -54,13 +78,15 @@ struct job compiler_look_up_libraries(const struct app_function *function,
     return job;
 }
 
-struct job compiler_compile(const struct app_function *function, size_t index,
+struct job compiler_compile(const char *const *command, const char *package,
+                            const struct app_function *function, size_t index,
                             struct compiler_options options)
 {
     const char *source = function->sources[index];
     struct job job = empty_job(function);
-    char **end = APPEND(job.argv, "gcc", "-c", "-O2", "-g", "-Wall",
-                        "-Werror=implicit-function-declaration", "-fstack-clash-protection");
+    job.package = package;
+    char **end = APPEND(words_append(job.argv, command), "-c", "-O2", "-g", "-Wall",
+                        "-fstack-clash-protection");
     /* A tail call would take its caller out of a backtrace. */
     end = APPEND(end, "-fno-optimize-sibling-calls");
     /* Less optimised, so that mistakes stay in and gdb can show variables. */
@@ -73,7 +99,7 @@ struct job compiler_compile(const struct app_function *function, size_t index,
     if (function->library_count)
         *end++ = scratch_path("@", function, options, "cflags");
     end = APPEND(end, "-o");
-    *end++ = object_path(function, index, options.sandbox->scratch);
+    *end++ = compiler_object_path(function, index, options);
     /*
      * gcc has no "--", and takes these for an option or a file of options. It would also hand a
      * bare @name.c on to cc1 if it compiled and linked in one run.
@@ -88,14 +114,21 @@ struct job compiler_link(const struct app_function *function, struct compiler_op
     struct job job = empty_job(function);
     char **end = APPEND(job.argv, "gcc", options.sanitize ? SANITIZE : "-static", "-no-pie",
                         "-Wl,-z,noexecstack", "-o", image);
+    bool has_bundle = function->file_count;
     for (size_t i = 0; i < function->source_count; i++)
-        *end++ = object_path(function, i, options.sandbox->scratch);
-    if (function->file_count)
+        has_bundle |= language_of_source(function->sources[i])->makes_bundle;
+    if (has_bundle)
         *end++ = compiler_bundle_path(function, options);
     end = APPEND(end, "-Wl,--whole-archive");
     *end++ = host_support_file("libsure.a");
     /* A group, so that their order does not matter. */
     end = APPEND(end, "-Wl,--no-whole-archive", "-Wl,--start-group");
+    for (size_t i = 0; i < function->source_count; i++)
+        if (language_of_source(function->sources[i])->compile)
+            *end++ = compiler_object_path(function, i, options);
+    for (const struct language *const *language = languages; *language; language++)
+        if ((*language)->link && language_is_used(*language, function))
+            end = (*language)->link(end, function, options);
     for (size_t i = 0; i < function->library_count; i++)
         *end++ = host_format("-l%s", function->libraries[i]);
     if (function->library_count)

@@ -9,6 +9,10 @@ struct compiler_options {
     bool sanitize; /* makes a dynamic program with ASan and UBSan, which is no image */
 };
 
+/* Runs an array of jobs, says which functions did not build, and frees it all. */
+bool compiler_run(const struct app *app, struct job *jobs, size_t count,
+                  struct compiler_options options);
+
 /* For a function with `libs`, before the others: finds the options that those need. */
 struct job compiler_look_up_libraries(const struct app_function *function,
                                       struct compiler_options options);
@@ -16,8 +20,13 @@ struct job compiler_look_up_libraries(const struct app_function *function,
 /* Where the link expects the assembly of a function with `files`. The caller frees it. */
 char *compiler_bundle_path(const struct app_function *function, struct compiler_options options);
 
-/* Leaves the object of the function's source number `index` in the scratch folder. */
-struct job compiler_compile(const struct app_function *function, size_t index,
+/* Where the link expects what became of the source number `index`. The caller frees it. */
+char *compiler_object_path(const struct app_function *function, size_t index,
+                           struct compiler_options options);
+
+/* `command` is gcc or one of its kin with a few options, and ends in NULL. */
+struct job compiler_compile(const char *const *command, const char *package,
+                            const struct app_function *function, size_t index,
                             struct compiler_options options);
 
 /* Links all the function's objects. */

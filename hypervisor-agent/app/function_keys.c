@@ -2,6 +2,7 @@
 #include "abi/bounds.h"
 #include "app/event_keys.h"
 #include "app/files.h"
+#include "app/language.h"
 #include "app/policy_keys.h"
 #include "app/quantity.h"
 #include "app/scale_key.h"
@@ -54,13 +55,15 @@ static bool check_source(struct reader *reader, const yaml_node_t *node)
 {
     if (!check_file(reader, node))
         return false;
-    const char *path = document_text(node), *ending = strrchr(path, '.');
-    if (!ending || (strcmp(ending, ".c") != 0 && strcmp(ending, ".S") != 0))
-        return document_fail(&reader->document, node,
-                             "a source like " TEXT_QUOTED " is not supported yet; list only .c and "
-                             ".S files (headers need no entry)",
-                             path);
-    return true;
+    if (language_of_source(document_text(node)))
+        return true;
+    char *known = language_list_sources();
+    document_fail(&reader->document, node,
+                  "a source like " TEXT_QUOTED " is not supported; list only %s (headers need no "
+                  "entry)",
+                  document_text(node), known);
+    free(known);
+    return false;
 }
 
 static bool check_bundled(struct reader *reader, const yaml_node_t *node)
@@ -126,6 +129,22 @@ static bool read_libs(struct reader *reader, yaml_node_t *list)
     struct app_function *function = reader->function;
     return check_is_built(reader, list, "libs") &&
            read_texts(reader, list, check_library, &function->libraries, &function->library_count);
+}
+
+static bool read_entry(struct reader *reader, yaml_node_t *value)
+{
+    struct app_function *function = reader->function;
+    const char *text = document_text(value);
+    const char *rest = text + strspn(text, TEXT_UPPER TEXT_LOWER TEXT_DIGITS "_");
+    if (!language_is_used(&language_python, function))
+        return document_fail(&reader->document, value, "'entry' is for a Python source; remove it");
+    if (rest == text || (*rest && strcmp(rest, "()") != 0))
+        return document_fail(&reader->document, value,
+                             TEXT_QUOTED " is not a name in the first source; write one like "
+                                         "server, or create_server() for a factory",
+                             text);
+    function->entry = host_format("%s", text);
+    return true;
 }
 
 static bool read_binary(struct reader *reader, yaml_node_t *value)
@@ -303,6 +322,7 @@ static const struct schema_key keys[] = {
     {"concurrency", read_concurrency, "128", .shape = SCHEMA_TEXT},
     {"files", read_files, "[static]", .shape = SCHEMA_LIST},
     {"libs", read_libs, "[jansson]", .shape = SCHEMA_LIST},
+    {"entry", read_entry, "server", .shape = SCHEMA_TEXT},
     {"scale", scale_key_read, "{min: 0, max: 8, idle: 60s, slo: 50ms}", .shape = SCHEMA_MAPPING},
     {"secrets", read_secrets, "[token]", .shape = SCHEMA_LIST},
     {"rate", sidecar_keys_read_rate, "1000/s", .shape = SCHEMA_TEXT},

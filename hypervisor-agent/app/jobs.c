@@ -49,8 +49,9 @@ static bool start(struct job *job, const struct sandbox *sandbox)
     job->output = memfd_create("job output", MFD_CLOEXEC);
     if (job->output < 0)
         return text_complain("cannot keep the output of %s: %s", job->argv[0], strerror(errno));
-    char **command = sandbox_command(sandbox, job->argv);
-    pid_t pid = session_start(command, job->output);
+    char **command = sandbox_command(sandbox, job->extras, job->argv);
+    pid_t pid = job->is_unconfined ? session_start(job->argv, environ, job->output)
+                                   : session_start(command, (char *[]){NULL}, job->output);
     words_free(command);
     if (pid < 0) {
         close(job->output);

@@ -11,7 +11,9 @@
 struct job {
     const char *name; /* for the caller to know it by */
     char **argv;
+    char **extras;       /* NULL, or more options for bubblewrap: what else it sees */
     const char *package; /* the Debian package that has argv[0] */
+    bool is_unconfined;  /* our own program, which runs outside the sandbox with our environment */
     bool failed;         /* it was started, and did not exit with 0 */
     bool blameless;      /* the sandbox failed, and the remedy has been named */
 

@@ -75,6 +75,7 @@ void manifest_free(struct app *app)
         free_strings(function->sources, function->source_count);
         free_strings(function->files, function->file_count);
         free_strings(function->libraries, function->library_count);
+        free(function->entry);
         free(function->route);
         free(function->calls);
         free_strings(function->accepts, function->accept_count);

@@ -48,8 +48,8 @@ static char **add_folders(char **end, const struct sandbox *sandbox)
         end = APPEND(end, "--tmpfs", sandbox->state);
     end = add_support_file(end, "include");
     end = add_support_file(end, "libsure.a");
-    end = APPEND(end, "--bind", sandbox->scratch, sandbox->scratch);
-    return APPEND(end, "--remount-ro", "/", "--chdir", sandbox->app);
+    end = add_support_file(end, "languages");
+    return APPEND(end, "--bind", sandbox->scratch, sandbox->scratch, "--chdir", sandbox->app);
 }
 
 static char **add_environment(char **end, const struct sandbox *sandbox)
@@ -63,16 +63,24 @@ static char **add_environment(char **end, const struct sandbox *sandbox)
     return APPEND(end, "--setenv", "TMPDIR", sandbox->scratch);
 }
 
-char **sandbox_command(const struct sandbox *sandbox, char *const *argv)
+static size_t count_words(char *const *words)
 {
     size_t count = 0;
-    while (argv[count])
+    while (words && words[count])
         count++;
-    char **command = host_calloc(MAX_OWN_WORDS + count, sizeof *command);
+    return count;
+}
+
+char **sandbox_command(const struct sandbox *sandbox, char *const *extras, char *const *argv)
+{
+    char **command =
+        host_calloc(MAX_OWN_WORDS + count_words(extras) + count_words(argv), sizeof *command);
     char **end =
         APPEND(command, SANDBOX_PROGRAM, "--unshare-all", "--cap-drop", "ALL", "--die-with-parent");
     end = add_environment(add_folders(add_system(end), sandbox), sandbox);
-    words_append(APPEND(end, "--"), (const char *const *)argv);
+    if (extras)
+        end = words_append(end, (const char *const *)extras);
+    words_append(APPEND(end, "--remount-ro", "/", "--"), (const char *const *)argv);
     return command;
 }
 

@@ -1,6 +1,6 @@
 /*
- * What a build's programs see, since a source file can name any path: /usr, SURE's header and
- * library and the app's folder, all read-only, and a scratch folder. Each keeps its own path, so
+ * What a build's programs see, since a source file can name any path: /usr, SURE's headers and
+ * libraries and the app's folder, all read-only, and a scratch folder. Each keeps its own path, so
  * that diagnostics and debug information are true outside.
  */
 #pragma once
@@ -16,8 +16,11 @@ struct sandbox {
     const char *state; /* hidden wherever it lies; NULL if it does not exist */
 };
 
-/* The command that runs `argv` in the app's folder. Free it with words_free. */
-char **sandbox_command(const struct sandbox *sandbox, char *const *argv);
+/*
+ * The command that runs `argv` in the app's folder. Free it with words_free. `extras` is NULL, or
+ * more options for bubblewrap, which come last.
+ */
+char **sandbox_command(const struct sandbox *sandbox, char *const *extras, char *const *argv);
 
 /* If a failed command's output is bubblewrap's own complaint, adds the remedy and returns true. */
 bool sandbox_explain(int output, const char *program, const char *package);

@@ -16,7 +16,7 @@ static void kill_group(int signal_number)
 }
 
 /* Returns the exit status. */
-static int lead(char *const *command, int output, pid_t parent)
+static int lead(char *const *command, char *const *environment, int output, pid_t parent)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -29,7 +29,7 @@ static int lead(char *const *command, int output, pid_t parent)
 
     pid_t pid;
     int status;
-    errno = posix_spawn(&pid, command[0], NULL, NULL, command, (char *[]){NULL});
+    errno = posix_spawn(&pid, command[0], NULL, NULL, command, environment);
     if (errno || waitpid(pid, &status, 0) < 0) {
         dprintf(STDERR_FILENO, "sure: cannot run %s: %m\n", command[0]);
         return 1;
@@ -37,11 +37,11 @@ static int lead(char *const *command, int output, pid_t parent)
     return WIFEXITED(status) ? WEXITSTATUS(status) : SESSION_SIGNALLED + WTERMSIG(status);
 }
 
-pid_t session_start(char *const *command, int output)
+pid_t session_start(char *const *command, char *const *environment, int output)
 {
     pid_t parent = getpid(), leader = fork();
     if (!leader)
-        _exit(lead(command, output, parent));
+        _exit(lead(command, environment, output, parent));
     return leader < 0 ? -errno : leader;
 }
 

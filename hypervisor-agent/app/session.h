@@ -10,7 +10,7 @@
 #define SESSION_SIGNALLED 128
 
 /* The first word is a path. Returns the leader's id or -errno. */
-pid_t session_start(char *const *command, int output);
+pid_t session_start(char *const *command, char *const *environment, int output);
 
 /* Kills and reaps the leader and all that is left. The caller must be a subreaper. */
 void session_end(pid_t leader);

@@ -21,6 +21,7 @@ struct walk {
     const struct app_function *function;
     const struct sandbox *sandbox;
     const char *output; /* the folder that the images go to */
+    const char *top;    /* the folder that is being walked */
     size_t count;
     uint64_t size;
 };
@@ -32,7 +33,7 @@ static int by_name(const void *a, const void *b)
 
 static bool refuse(const struct walk *walk, const struct tree_node *node, const char *why)
 {
-    const char *folder = node->parent->source + strlen(walk->app->folder);
+    const char *folder = node->parent->source + strlen(walk->top);
     folder += *folder == '/';
     return text_complain("cannot bundle '%s%s%s' with %s/%s: %s", folder, *folder ? "/" : "",
                          node->name, walk->app->name, walk->function->name, why);
@@ -49,9 +50,9 @@ static const char *resolve(struct walk *walk, struct tree_node *node)
     if (error || !node->source)
         return error == ENOENT ? "it is a broken link; mend or remove it" : strerror(error);
     const char *state = walk->sandbox->state;
-    if (!files_is_inside(walk->app->folder, node->source))
+    if (!files_is_inside(walk->top, node->source))
         return "it leads outside the app's folder; copy it into the folder";
-    if (state && files_is_inside(walk->app->folder, state) && files_is_inside(state, node->source))
+    if (state && files_is_inside(walk->top, state) && files_is_inside(state, node->source))
         return "it is the node's state; list less in `files`, or choose another --state";
     node->is_folder = S_ISDIR(status.st_mode);
     if (!node->is_folder && !S_ISREG(status.st_mode))
@@ -71,15 +72,28 @@ static const char *resolve(struct walk *walk, struct tree_node *node)
     return NULL;
 }
 
+/* Makes a generated folder stand for the app's own of that name, whose content is to be added. */
+static struct tree_node *join(struct walk *walk, struct tree_node *node)
+{
+    free(node->source);
+    node->is_generated = false;
+    walk->count--;
+    const char *problem = resolve(walk, node);
+    if (!problem && !node->is_folder)
+        problem = "the build needs that name for a folder; rename it";
+    return !problem || refuse(walk, node, problem) ? node : NULL;
+}
+
 /* The child of that name, which is added if it is new. NULL on failure. */
 static struct tree_node *enter(struct walk *walk, struct tree_node *folder, const char *name)
 {
     struct tree_node **known =
         tfind(&(struct tree_node){.name = (char *)name}, &folder->children, by_name);
     if (known)
-        return *known;
+        return (*known)->is_generated && (*known)->is_folder ? join(walk, *known) : *known;
     struct tree_node *node = host_calloc(1, sizeof *node);
     *node = (struct tree_node){.name = host_format("%s", name), .parent = folder};
+    node->is_generated = walk->top != walk->app->folder;
     const char *problem = resolve(walk, node);
     if (!problem && tsearch(node, &folder->children, by_name)) {
         folder->child_count++;
@@ -127,13 +141,15 @@ static bool add_path(struct walk *walk, struct tree_node *node, const char *path
 }
 
 struct tree_node *tree_gather(const struct app *app, const struct app_function *function,
-                              const struct sandbox *sandbox, size_t *count)
+                              const struct sandbox *sandbox, const char *generated, size_t *count)
 {
     char *scratch = host_format("%s", sandbox->scratch);
-    struct walk walk = {app, function, sandbox, .output = dirname(scratch)};
+    struct walk walk = {app, function, sandbox, .output = dirname(scratch), .top = generated};
     struct tree_node *root = host_calloc(1, sizeof *root);
-    *root = (struct tree_node){host_format("/"), host_format("%s", app->folder), .is_folder = true};
-    bool ok = true;
+    *root = (struct tree_node){host_format("/"), (char *)generated, .is_folder = true};
+    bool ok = !generated || add_all_below(&walk, root);
+    walk.top = app->folder;
+    root->source = host_format("%s", app->folder);
     for (size_t i = 0; ok && i < function->file_count; i++)
         ok = add_path(&walk, root, function->files[i]);
     free(scratch);

@@ -5,7 +5,9 @@
 #include "backtrace/backtrace.h"
 
 #include <dwarf.h>
+#include <libiberty/demangle.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MAX_NESTING 64
@@ -89,6 +91,12 @@ static const char *relative_to(const char *folder, const char *path)
                                                                            : path;
 }
 
+/* C++'s or Rust's name in full, with its namespaces. The caller frees it. */
+static char *demangle(const char *symbol)
+{
+    return symbol ? cplus_demangle(symbol, DMGL_AUTO) : NULL;
+}
+
 void source_print(Dwfl_Module *image, uint64_t address)
 {
     Dwarf_Die unit, functions[MAX_NESTING];
@@ -96,10 +104,14 @@ void source_print(Dwfl_Module *image, uint64_t address)
     size_t count = has_unit ? find_functions(&unit, address, functions, 0) : 0;
     struct place place = has_unit ? place_of_address(&unit, address) : (struct place){NULL, 0};
     do {
-        const char *name = count ? text_of(&functions[--count], DW_AT_name) : NULL;
-        if (!name && !count)
-            name = dwfl_module_addrname(image, address);
-        printf("at %.200s ", name ? name : "??");
+        Dwarf_Die *function = count ? &functions[--count] : NULL;
+        const char *name = function ? text_of(function, DW_AT_name) : NULL;
+        const char *symbol = function ? text_of(function, DW_AT_linkage_name) : NULL;
+        if (!symbol && !count)
+            symbol = dwfl_module_addrname(image, address);
+        char *whole = demangle(symbol);
+        printf("at %.200s ", whole ? whole : name ? name : symbol ? symbol : "??");
+        free(whole);
         if (place.file)
             printf("(%.300s:%lu)%s\n", relative_to(text_of(&unit, DW_AT_comp_dir), place.file),
                    place.line, count ? ", inlined" : "");

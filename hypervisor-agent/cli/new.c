@@ -1,54 +1,68 @@
 /* sure new */
 #include "app/files.h"
-#include "app/manifest.h"
+#include "app/language.h"
 #include "app/name.h"
 #include "app/text.h"
 #include "cli/command.h"
 #include "host/host.h"
 
 #include <errno.h>
+#include <fts.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#define MANIFEST_TEMPLATE     \
-    "app: %s\n"               \
-    "functions:\n"            \
-    "  hello:\n"              \
-    "    source: [hello.c]\n" \
-    "    route: /\n"
+#define NAME_MARK "@NAME@"
 
-static const char source[] = "#include <sure.h>\n"
-                             "\n"
-                             "/* Runs once per request, and returns the reply. */\n"
-                             "sure_msg *sure_handle(sure_msg *request)\n"
-                             "{\n"
-                             "    const char *name = sure_query(request, \"name\");\n"
-                             "    return sure_printf(\"Hello, %s!\\n\", name ? name : \"world\");\n"
-                             "}\n";
+static const char *language_name = "c";
 
-static const char *language = "c";
-
-static bool write_file(const char *folder, const char *name, const char *text)
+/* Copies a file, with the app's name in place of each mark. */
+static bool fill_in(const char *template, const char *path, const char *name)
 {
-    char *path = host_format("%s/%s", folder, name);
-    FILE *file = fopen(path, "wxe");
-    bool written = file && fputs(text, file) >= 0;
-    bool ok = (file && !fclose(file) && written) ||
-              text_complain("cannot write %s: %s", path, strerror(errno));
-    free(path);
+    FILE *from = fopen(template, "re"), *to = from ? fopen(path, "wxe") : NULL;
+    char *line = NULL;
+    for (size_t room = 0; to && getline(&line, &room, from) > 0;) {
+        const char *rest = line;
+        for (const char *mark; (mark = strstr(rest, NAME_MARK)); rest = mark + strlen(NAME_MARK))
+            fprintf(to, "%.*s%s", (int)(mark - rest), rest, name);
+        fputs(rest, to);
+    }
+    free(line);
+    bool copied = to && !ferror(from) && !ferror(to);
+    if (from)
+        fclose(from);
+    return to && !fclose(to) && copied;
+}
+
+static bool copy_template(char *template, const char *name)
+{
+    FTS *walk = fts_open((char *[]){template, NULL}, FTS_LOGICAL, NULL);
+    bool ok = walk || text_complain("cannot read %s: %s", template, strerror(errno));
+    for (const FTSENT *entry; ok && (entry = fts_read(walk));) {
+        char *path = host_format("%s%s", name, entry->fts_path + strlen(template));
+        if (entry->fts_errno)
+            ok = text_complain("cannot read %s: %s; install SURE again", entry->fts_path,
+                               strerror(entry->fts_errno));
+        else if (entry->fts_info == FTS_F ? !fill_in(entry->fts_path, path, name)
+                                          : files_make_folder(path, 0777) < 0)
+            ok = text_complain("cannot write %s: %s", path, strerror(errno));
+        free(path);
+    }
+    if (walk)
+        fts_close(walk);
     return ok;
 }
 
-static bool create_app(const char *name)
+static bool create_app(const char *name, const struct language *language)
 {
     if (mkdir(name, 0777))
         return text_complain("cannot create ./%s: %s; choose another name or place", name,
                              strerror(errno));
-    char *manifest = host_format(MANIFEST_TEMPLATE, name);
-    bool ok = write_file(name, MANIFEST_FILE, manifest) && write_file(name, "hello.c", source);
-    free(manifest);
+    char *template = language_file(language, "template");
+    bool ok = copy_template(template, name) &&
+              (!language->finish_template || language->finish_template(name));
+    free(template);
     if (!ok)
         files_remove_folder(name);
     return ok;
@@ -57,20 +71,25 @@ static bool create_app(const char *name)
 static int run(struct words operands)
 {
     const char *name = operands.items[0];
-    if (strcasecmp(language, "c") != 0) {
-        text_complain("the language " TEXT_QUOTED " is not supported yet; use --lang c", language);
+    const struct language *language = language_named(language_name);
+    if (!language) {
+        char *known = language_list_names();
+        text_complain("the language " TEXT_QUOTED " is not supported; choose one of %s",
+                      language_name, known);
+        free(known);
         return COMMAND_EXIT_USAGE;
     }
     if (!name_check(&name_of_app, "app", name))
         return COMMAND_EXIT_USAGE;
-    if (!create_app(name))
+    if (!create_app(name, language))
         return EXIT_FAILURE;
     printf("Created ./%s. Serve it with: sure up %s\n", name, name);
     return EXIT_SUCCESS;
 }
 
 static const struct command_option options[] = {
-    {"lang", "LANGUAGE", "the language of its function: c (default)", .text = &language},
+    {"lang", "LANGUAGE", "the language of its function: c (default), cpp, rust or python",
+     .text = &language_name},
     {0},
 };
 

@@ -2,8 +2,10 @@
  * Runs each request on a fiber, and crosses the gate when none can go on. A fiber whose handler has
  * returned serves the next request, so only requests that wait need a stack of their own.
  */
+#include "function/connection.h"
 #include "function/library.h"
 #include "function/sanitizer.h"
+#include "sure_language.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -12,6 +14,14 @@
 /* From switch.S. */
 void fiber_switch(void **save, void *resume);
 void *fiber_prepare(void *stack_top, void (*entry)(void));
+
+/* The Itanium C++ ABI's state for a thread. Only a function that has C++ in it has these. */
+struct exceptions {
+    void *caught;
+    unsigned uncaught;
+};
+__attribute__((weak, visibility("default"))) struct exceptions *__cxa_get_globals(void);
+#pragma weak sure_language_wait
 
 TAILQ_HEAD(fiber_list, fiber);
 
@@ -50,11 +60,26 @@ static void resume(const struct fiber *fiber)
     switch_stack(&scheduler_stack_pointer, fiber->stack_pointer, fiber->stack_top - size, size);
 }
 
+static void leave(void)
+{
+    switch_stack(&current_fiber->stack_pointer, scheduler_stack_pointer, left_bottom, left_size);
+}
+
+/* Fibers share thread-local storage, so each takes its part of that along on its stack. */
 void fiber_wait(void)
 {
-    /* Fibers share thread-local storage. */
     int own_errno = errno;
-    switch_stack(&current_fiber->stack_pointer, scheduler_stack_pointer, left_bottom, left_size);
+    struct exceptions own = {0}, *shared = __cxa_get_globals ? __cxa_get_globals() : NULL;
+    if (shared) {
+        own = *shared;
+        *shared = (struct exceptions){0};
+    }
+    if (sure_language_wait)
+        sure_language_wait(leave);
+    else
+        leave();
+    if (shared)
+        *shared = own;
     errno = own_errno;
 }
 
@@ -87,10 +112,20 @@ void fiber_renew(struct fiber *fiber)
     batch_add(SURE_OP_RENEW, NULL)->request = fiber->request;
 }
 
+void sure_language_fail(void)
+{
+    if (!current_fiber)
+        return;
+    sure_conn *connection;
+    LIST_FOREACH (connection, &current_fiber->connections, owned)
+        if (!connection->error)
+            connection->error = -ECONNRESET;
+}
+
 static void serve(void)
 {
     arrive(NULL);
-    for (struct fiber *fiber = current_fiber;; fiber_wait()) {
+    for (struct fiber *fiber = current_fiber;; leave()) {
         sure_msg *request = fiber->message;
         fiber->request = request->request;
         fiber->deadline = request->deadline;

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +18,14 @@ def _write_manifest(folder: Path, functions: Functions) -> None:
     (folder / "sure.yaml").write_text(json.dumps({"app": folder.name, "functions": functions}))
 
 
-def lay_out(scratch: Path, source: Path, apps: Mapping[str, Functions]) -> list[Path]:
+def lay_out(
+    scratch: Path, source: Path, apps: Mapping[str, Functions], beside: Sequence[Path] = ()
+) -> list[Path]:
     """Returns the apps' folders. The source is compiled only once."""
     built = scratch / source.stem
     built.mkdir()
-    shutil.copy(source, built)
+    for file in (source, *beside):
+        shutil.copy(file, built)
     _write_manifest(built, {"only": {"source": source.name}})
     output_of(BUILD / "sure", "build", built, "--out", built)
     for app, functions in apps.items():

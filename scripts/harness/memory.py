@@ -36,3 +36,8 @@ def processes_mib(pids: Sequence[int]) -> float:
     held = Path(f"/proc/{pids[0]}/fd").iterdir()
     blocks = sum(fd.stat().st_blocks for fd in held if os.path.realpath(fd).startswith("/memfd:"))
     return (mapped + blocks / 2) / 1024
+
+
+def own_mib(pid: int) -> float:
+    """What a process has written and shares with no other."""
+    return _kib(f"/proc/{pid}/smaps_rollup", "Pss_Anon") / 1024

@@ -39,7 +39,7 @@ def prebuilt(app, slowness=1):
 def build_if_stale(app, slowness):
     copy = BUILD / ("apps" if slowness == 1 else f"apps-x{slowness}") / app.name
     manifest = copy / "sure.yaml"
-    inputs = [*app.rglob("*"), BUILD / "libsure.a"]
+    inputs = [*app.rglob("*"), BUILD / "libsure.a", *(BUILD / "languages").rglob("*")]
     if not manifest.exists() or manifest.stat().st_mtime < max(f.stat().st_mtime for f in inputs):
         subprocess.run([BUILD / "sure", "build", self_contained(app), "--out", copy], check=True)
         content = yaml.safe_load((app / "sure.yaml").read_text())

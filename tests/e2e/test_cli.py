@@ -96,7 +96,7 @@ class TestArguments:
             (["new"], "sure new NAME"),
             (["new", "../a"], "not a valid app name"),
             (["new", "--", "-a"], "not a valid app name"),
-            (["new", "a", "--lang", "rust"], "not supported yet"),
+            (["new", "a", "--lang", "cobol"], "choose one of c"),
             (["up", "--listen", "8080"], "HOST:PORT"),
             (["up", "--listen", ":8080"], "HOST:PORT"),
             (["up", "--listen", "::1:8080"], "[::1]:8080"),

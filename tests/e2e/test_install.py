@@ -106,6 +106,25 @@ def test_pkg_config_builds_a_binary_function(host_setup, prefix, tmp_path):
         assert node.request("/", b"built elsewhere").text == "built elsewhere"
 
 
+OWN_BUILDS = {
+    "cpp": "g++ -std=c++17 -Wall -Wextra -Werror hello.cpp",
+    "rust": "cargo rustc --offline --release --crate-type staticlib; gcc target/release/libhello.a",
+}
+
+
+@pytest.mark.parametrize("language", OWN_BUILDS)
+def test_pkg_config_builds_other_languages(host_setup, prefix, tmp_path, language):
+    output(prefix / "bin/sure", "new", "own", "--lang", language, cwd=tmp_path)
+    app = tmp_path / "own"
+    path = f"{os.environ['PATH']}:{Path.home()}/.cargo/bin"
+    env = os.environ | {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig"), "PATH": path}
+    flags = output("pkg-config", "--cflags", "--libs", "sure", env=env).strip()
+    output("sh", "-ec", f"{OWN_BUILDS[language]} {flags} -o f.img", cwd=app, env=env)
+    (app / "sure.yaml").write_text("{app: own, functions: {f: {binary: f.img, route: /}}}")
+    with Node(app, options=["--vmm", host_setup.vmm], sure=prefix / "bin/sure") as node:
+        assert node.request().text == "Hello, world!\n"
+
+
 def test_unit_is_valid(prefix, commands):
     unit = prefix / "lib/systemd/system/sure.service"
     assert "sure.service" not in output("systemd-analyze", "verify", "--man=no", unit)

@@ -182,7 +182,7 @@ def test_bad_name(app, name):
         ("linked/f.c", "outside"),
         ("{app}/f.c", "relative"),
         ("fifo.c", "not a file"),
-        ("f.cpp", "not supported yet"),
+        ("f.java", "not supported"),
     ],
 )
 def test_bad_source(app, source, phrase):

@@ -5,4 +5,5 @@ from setups import prebuilt
 from support import APPS
 
 for manifest in [*APPS.glob("*/sure.yaml"), *ROOT.glob("unikraft-apps/*/sure.yaml")]:
-    prebuilt(manifest.parent)
+    if manifest.parent.name != "polyglot":
+        prebuilt(manifest.parent)

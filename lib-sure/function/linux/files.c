@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -20,6 +21,11 @@ static struct file *file_of(int descriptor)
 {
     size_t index = (size_t)descriptor - FIRST_DESCRIPTOR;
     return index < MAX_OPEN && files[index].entry ? &files[index] : NULL;
+}
+
+static bool is_console(int descriptor)
+{
+    return (unsigned)descriptor <= STDERR_FILENO;
 }
 
 static long find(int at, const char *path, const struct bundle_entry **entry)
@@ -103,7 +109,7 @@ long files_seek(int descriptor, long offset, long whence)
 {
     struct file *file = file_of(descriptor);
     if (!file) /* after any other error, dprintf prints nothing */
-        return (unsigned)descriptor <= STDERR_FILENO ? -ESPIPE : -EBADF;
+        return is_console(descriptor) ? -ESPIPE : -EBADF;
     uint64_t base = whence == SEEK_CUR   ? file->position
                     : whence == SEEK_END ? file->entry->size
                                          : 0;
@@ -122,6 +128,8 @@ long files_list(int descriptor, char *out, size_t room)
 
 long files_control(int descriptor, long command, void *argument)
 {
+    if (is_console(descriptor) && command == F_GETFD)
+        return 0;
     if (!file_of(descriptor))
         return -EBADF;
     struct flock *lock = argument;
@@ -170,6 +178,10 @@ long files_stat(int at, const char *path, struct stat *status, long flags)
 {
     const struct bundle_entry *entry = NULL;
     bool of_descriptor = flags & AT_EMPTY_PATH && path && !*path;
+    if (of_descriptor && is_console(at)) {
+        *status = (struct stat){.st_mode = S_IFIFO | 0600, .st_nlink = 1, .st_blksize = BUFSIZ};
+        return 0;
+    }
     if (of_descriptor && file_of(at))
         entry = file_of(at)->entry;
     long error = entry ? 0 : find(at, of_descriptor ? "." : path, &entry);

@@ -14,9 +14,11 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #define ONLY_PROCESS 1
+#define NOBODY 65534
 
 /* The processor's generator keeps no state in memory, so copies of a VM never repeat each other. */
 __attribute__((target("rdrnd"))) long linux_fill_random(volatile char *bytes, size_t size)
@@ -56,6 +58,21 @@ static long get_limit(long resource, struct rlimit *limit)
     if (limit)
         *limit = (struct rlimit){value, value};
     return 0;
+}
+
+static long describe_system(struct utsname *system)
+{
+    static const struct utsname sure = {"Linux", "localhost", "6.1.0", "SURE", "x86_64", ""};
+    *system = sure;
+    return 0;
+}
+
+static long get_processors(size_t size, uint64_t *set)
+{
+    if (size < sizeof *set)
+        return -EINVAL;
+    *set = 1;
+    return sizeof *set;
 }
 
 static _Noreturn void stop(void)
@@ -187,6 +204,15 @@ __attribute__((used)) long linux_syscall(long number, const long argument[6])
     case SYS_gettid:
     case SYS_set_tid_address:
         return ONLY_PROCESS;
+    case SYS_getuid:
+    case SYS_geteuid:
+    case SYS_getgid:
+    case SYS_getegid:
+        return NOBODY;
+    case SYS_uname:
+        return describe_system((struct utsname *)a);
+    case SYS_sched_getaffinity:
+        return get_processors(b, (uint64_t *)c);
     case SYS_futex:
         return futex(b);
     case SYS_rt_sigaction:
@@ -195,6 +221,7 @@ __attribute__((used)) long linux_syscall(long number, const long argument[6])
         return 0;
     case SYS_set_robust_list:
     case SYS_rseq:
+    case SYS_statx:
     case SYS_sysinfo:
         return -ENOSYS; /* libc tries these itself and does without */
 

@@ -1,0 +1,5 @@
+app: @NAME@
+functions:
+  hello:
+    source: [hello.cpp]
+    route: /

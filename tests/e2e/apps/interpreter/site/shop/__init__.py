@@ -1,0 +1,1 @@
+"""A package of the app that `source` does not list."""

@@ -1,0 +1,3 @@
+app: language-c
+functions:
+  f: {source: [f.c], files: [note.txt]}

@@ -1,0 +1,3 @@
+app: language-cpp
+functions:
+  f: {source: [f.cpp, twice.c], files: [note.txt]}

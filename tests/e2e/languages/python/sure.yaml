@@ -1,0 +1,3 @@
+app: language-python
+functions:
+  f: {source: [f.py], files: [note.txt]}

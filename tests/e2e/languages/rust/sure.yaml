@@ -1,0 +1,3 @@
+app: language-rust
+functions:
+  f: {source: [Cargo.toml], files: [note.txt]}
