@@ -191,7 +191,7 @@ def test_bad_source(app, source, phrase):
     (other / "f.c").write_text(SOURCE)
     (app / "link.c").symlink_to(other / "f.c")
     (app / "linked").symlink_to(other)
-    (app / "f.cpp").write_text(SOURCE)
+    (app / "f.java").write_text(SOURCE)
     os.mkfifo(app / "fifo.c")
     assert_refused(build(app, f"{HEAD}    source: ['{source.format(app=app)}']\n"), 4, phrase)
 
