@@ -7,6 +7,8 @@ cd "$(dirname "$0")/.." || exit
 readonly BUILD=${1:?usage: lint.sh BUILD_DIR}
 readonly FOLDERS=(hypervisor-agent lib-sure packaging scripts tests unikraft-apps zstack)
 readonly RUFF=build/venv/bin/ruff
+# How far the analyzer follows each function. Its own default, 225000, takes minutes more.
+readonly ANALYZER_NODES=${ANALYZER_NODES:-20000}
 
 readonly CRATE=lib-sure/languages/rust/sure
 PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
@@ -49,7 +51,8 @@ tidy_jobs() {
         [[ $file != tests/e2e/apps/* ]] || printf '%s ' '--checks=-clang-analyzer-*'
         # An array of a struct would have the analyzer reorder its fields.
         [[ $file != tests/fuzz/* ]] || printf '%s ' '--checks=-clang-analyzer-optin.performance.Padding'
-        echo "$file -- ${flags[$part]:=$(flags_of "$part")} -w -U_FORTIFY_SOURCE"
+        echo "$file -- ${flags[$part]:=$(flags_of "$part")} -w -U_FORTIFY_SOURCE" \
+            "-Xclang -analyzer-config -Xclang max-nodes=$ANALYZER_NODES"
     done
     files '*.cpp' | sed 's|$| -- -std=gnu++20 -Ilib-sure/include|'
 }

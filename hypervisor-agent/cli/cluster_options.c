@@ -18,13 +18,14 @@ static const char *peer_address, *peer_port, *encryption, *cores, *memory;
 
 static bool check_urls(const char *urls)
 {
+    if (strchr(urls, '@'))
+        return text_complain("--etcd holds credentials; use --etcd-user and --etcd-password");
     for (const char *url = urls; url; url = strchr(url, ',') ? strchr(url, ',') + 1 : NULL)
         if (strncmp(url, "http://", strlen("http://")) != 0 &&
             strncmp(url, "https://", strlen("https://")) != 0)
             return text_complain(
                 "--etcd needs URLs; write it like https://10.0.0.1:2379,https://10.0.0.2:2379");
-    return !strchr(urls, '@') ||
-           text_complain("--etcd holds credentials; use --etcd-user and --etcd-password");
+    return true;
 }
 
 static const char *host_name(void)

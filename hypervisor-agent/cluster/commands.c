@@ -116,7 +116,9 @@ static bool place(struct client *client, const json_t *request)
     json_array_foreach (names, i, name)
         if (!json_is_string(name) || !known_peer(json_string_value(name)))
             return false;
-    struct site *site = function ? ((struct release *)function->owner)->site : NULL;
+    if (!function)
+        return false;
+    struct site *site = ((struct release *)function->owner)->site;
     json_t *dossier = change_begin(site);
     if (!dossier)
         return false;

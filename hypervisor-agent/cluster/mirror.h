@@ -28,8 +28,7 @@ enum mirror_state { MIRROR_OPEN, MIRROR_UNREACHABLE, MIRROR_REFUSED };
 
 /* Reads etcd once, and says why if it cannot. The listener hears of it when the loop first turns.
  */
-enum mirror_state mirror_open(const struct node_cluster *options,
-                              const struct mirror_listener *listener);
+enum mirror_state mirror_open(const struct node_cluster *options, const struct mirror_listener *to);
 void mirror_start(void);
 /* Gives up the lease, and waits briefly for that. */
 void mirror_stop(void);

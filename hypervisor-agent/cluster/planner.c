@@ -131,7 +131,7 @@ static void list_function(struct survey *survey, struct function *function)
     packed->demand[PACKING_MEMORY] = (double)memory;
     keep_shares(survey, packed,
                 json_object_size(pins) ? pins : json_object_get(mirror_get(KEY_PLAN).value, name));
-    while (json_object_size(pins) && packed->placed < wanted)
+    while (json_object_size(pins) && packed->kept && packed->placed < wanted)
         packing_put(packed, survey->nodes, packed->nodes[packed->placed % packed->kept]);
     json_decref(pins);
 }

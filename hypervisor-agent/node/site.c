@@ -19,7 +19,6 @@
 #define REMOVAL_GRACE (10 * SURE_SECOND)
 #define COLLECT_SECONDS 0.1
 
-static size_t warming;
 static ev_timer collector;
 
 struct site *site_find(const char *name)
@@ -128,15 +127,17 @@ static bool remove_releases(struct site *site)
     return have_gone;
 }
 
-static void on_warmed(struct function *function, bool has_initialised)
-{
-    (void)function, (void)has_initialised;
-    warming--;
-}
-
 bool site_is_warming(void)
 {
-    return warming;
+    const struct site *site;
+    TAILQ_FOREACH (site, &agent.sites, entry) {
+        if (site->is_fetching)
+            return true;
+        for (size_t i = 0; site->live && i < site->live->function_count; i++)
+            if (site->live->functions[i].trial != TRIAL_NONE)
+                return true;
+    }
+    return false;
 }
 
 /* There is no going back, so only a snapshot is worth a trial. */
@@ -145,11 +146,8 @@ static struct release *load_untried(struct site *site, const json_t *origins)
     struct release *release = release_load(site, site->dossier, origins);
     for (size_t i = 0; release && i < release->function_count; i++) {
         struct function *function = &release->functions[i];
-        if (!function->program.backend || !function->program.backend->freeze)
-            continue;
-        warming++;
-        function->tried = on_warmed;
-        trial_request(function);
+        if (function->program.backend && function->program.backend->freeze)
+            trial_request(function);
     }
     return release;
 }
@@ -157,7 +155,6 @@ static struct release *load_untried(struct site *site, const json_t *origins)
 static void on_fetched(void *context, bool ok)
 {
     struct site *site = context;
-    warming--;
     site->is_fetching = false;
     site->has_fetched = true;
     site_reconcile(site);
@@ -171,7 +168,6 @@ static void go_live(struct site *site, const json_t *origins)
     if (!release && !site->has_fetched && cluster_lacks_images(site->dossier)) {
         if (site->is_fetching)
             return;
-        warming++;
         site->is_fetching = true;
         cluster_fetch_images(site->dossier, (struct waiter){on_fetched, site, NULL});
         return;

@@ -2,7 +2,6 @@
 
 import os
 import queue
-import re
 import resource
 import select
 import signal
@@ -14,6 +13,7 @@ from pathlib import Path
 
 import paho.mqtt.client as paho
 import pytest
+from harness.cluster import Cluster
 from harness.node import PATIENCE, Node
 from mqtt_wire import DISCONNECT, PING, PUBACK, PUBLISH, UNSUBACK, Wire, packet, sized, varint
 from outside import certify
@@ -26,11 +26,6 @@ from test_tls import gateway
 LOGIN = ("mqtt", "pässword of mqtt")
 OTHER = ("other", "password of other")
 VERSIONS = [4, 5]
-
-
-def port_of(node, scheme):
-    line = wait_for(lambda: re.search(rf"^ready {scheme}://.*:(\d+)$", node.log, re.MULTILINE))
-    return int(line[1])
 
 
 def set_secret(node, app, secret):
@@ -52,7 +47,7 @@ def node(host_setup, tmp_path_factory):
         deploy(node, LOGIN)
         deploy(node, OTHER)
         node.root = root
-        node.mute = Wire(port_of(node, "mqtt"))  # it waits while the other tests run
+        node.mute = Wire(node.port_of("mqtt"))  # it waits while the other tests run
         yield node
 
 
@@ -63,7 +58,7 @@ def serve(setup, options, **more):
 @pytest.fixture
 def dial():
     with ExitStack() as wires:
-        yield lambda node, *more: wires.enter_context(closing(Wire(port_of(node, "mqtt"), *more)))
+        yield lambda node, *more: wires.enter_context(closing(Wire(node.port_of("mqtt"), *more)))
 
 
 @pytest.fixture
@@ -84,7 +79,7 @@ def ask(node, query="", body=None):
 @pytest.mark.parametrize("scheme", ["mqtt", "mqtts"])
 @pytest.mark.parametrize("version", ["mqttv311", "mqttv5"])
 def test_mosquittos_clients_reach_a_function_and_hear_from_it(node, scheme, version, tmp_path):
-    words = ["-h", "localhost", "-p", str(port_of(node, scheme)), "-V", version, "-q", "1"]
+    words = ["-h", "localhost", "-p", str(node.port_of(scheme)), "-V", version, "-q", "1"]
     words += ["-u", LOGIN[0], "-P", LOGIN[1], *(["--cafile", node.root] * (scheme == "mqtts"))]
     payload = os.urandom(MIB)
     (tmp_path / "payload").write_bytes(payload)
@@ -103,7 +98,7 @@ def test_properties_become_headers_and_come_back(node):
     device = paho.Client(protocol=paho.MQTTv5)
     device.on_connect = lambda *arguments: heard.put(arguments[-1])
     device.on_message = lambda *arguments: heard.put(arguments[-1])
-    device.connect("127.0.0.1", port_of(node, "mqtt"), properties=Properties(PacketTypes.CONNECT))
+    device.connect("127.0.0.1", node.port_of("mqtt"), properties=Properties(PacketTypes.CONNECT))
     device.loop_start()
     try:
         terms = heard.get(timeout=PATIENCE)
@@ -256,7 +251,7 @@ def test_only_a_listener_on_loopback_lets_clients_in_without(host_setup, tmp_pat
             "--preserve-credentials",
             "mosquitto_pub",
         ]
-        words += ["-h", "127.0.0.1", "-p", str(port_of(node, "mqtt")), "-t", "a/b", "-n"]
+        words += ["-h", "127.0.0.1", "-p", str(node.port_of("mqtt")), "-t", "a/b", "-n"]
         result = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE)
         assert "not authorised" in result.stderr
 
@@ -402,3 +397,25 @@ def test_idle_clients_are_cheap(node, client):
 def test_a_client_that_never_connects_is_closed(node):
     with closing(node.mute):
         assert node.mute.last_words() is None
+
+
+def test_subscribers_on_every_node_hear_each_event_once_and_in_order(dial):
+    with Cluster("abc", ["--mqtt", "127.0.0.1:0"]) as cluster:
+        deploy(cluster["a"], LOGIN)
+        cluster["a"].command("place", "mqtt/relay", "b").check_returncode()
+        wires = [dial(cluster[name]) for name in "abcc"]
+        assert [wire.connect() for wire in wires] == [0] * 4
+        *subscribers, device = wires
+        for wire in subscribers:
+            wire.subscribe("mqtt/out/#", "mqtt/both/#")
+
+        payloads = [bytes([number]) * size for number, size in enumerate([1, 200 * KIB, 1] * 3)]
+        for topic in ("mqtt/both/direct", "mqtt/in/echo"):
+            if topic.endswith("direct"):
+                sent = (device.publication(topic, each) for each in payloads)
+                device.socket.sendall(b"".join(sent))
+            else:
+                assert [device.publish(topic, each) for each in payloads] == [0] * len(payloads)
+            for wire in subscribers:
+                assert [wire.message()[1] for _ in payloads] == payloads
+        assert not any(wire.messages_so_far() for wire in subscribers)

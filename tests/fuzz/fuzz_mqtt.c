@@ -205,8 +205,8 @@ static void peer_end_writing(struct socket *socket)
 static void peer_close(struct socket *socket)
 {
     struct peer *peer = socket->state;
-    buffer_free(&peer->sent);
-    buffer_free(&peer->received);
+    buffer_discard(&peer->sent);
+    buffer_discard(&peer->received);
     *peer = (struct peer){0};
     socket->carrier = NULL;
 }
@@ -347,7 +347,7 @@ static void add_packet(int who, int first, const char *rest, size_t size)
 static void end_seed(void)
 {
     fuzz_seed(buffer_front(&script), buffer_size(&script));
-    buffer_free(&script);
+    buffer_discard(&script);
 }
 
 void fuzz_start(void)

@@ -106,6 +106,11 @@ struct trunk *peer_trunk(uint32_t number)
     return !number && trunk_is_up(inboxes[CALLING].trunk) ? inboxes[CALLING].trunk : NULL;
 }
 
+uint32_t peers_numbered(void)
+{
+    return 1;
+}
+
 uint32_t peer_number(const struct trunk *dialled)
 {
     (void)dialled;

@@ -74,8 +74,11 @@ static struct tls_service service = {on_client, &plain, .protocols = ""};
 static int connect_client(void **state)
 {
     (void)state;
-    static const struct socket_carrier fake = {fake_await,       fake_read,  fake_write,
-                                               fake_end_writing, fake_close, NULL};
+    static const struct socket_carrier fake = {.await = fake_await,
+                                               .read = fake_read,
+                                               .write = fake_write,
+                                               .end_writing = fake_end_writing,
+                                               .close = fake_close};
     SSL_CTX *settings = SSL_CTX_new(TLS_client_method());
     client = SSL_new(settings);
     SSL_CTX_free(settings);

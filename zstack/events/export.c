@@ -5,6 +5,7 @@
 #include "abi/head.h"
 #include "builtin.h"
 #include "domain.h"
+#include "peer/peer.h"
 
 #include <stdlib.h>
 
@@ -40,13 +41,20 @@ void events_release(struct topic_space *space)
         domain_activate(space->export->domain);
 }
 
+static void acknowledge(void *context, int error)
+{
+    struct receipt *receipt = context;
+    if (receipt->exchange)
+        builtin_finish(receipt->exchange, &(struct reply){.status = error ? error : 200});
+    free(receipt);
+}
+
 static void on_flush(struct ev_loop *loop, ev_idle *watcher, int events)
 {
     (void)loop, (void)watcher, (void)events;
-    for (struct receipt *receipt; (receipt = STAILQ_FIRST(&receipts)); free(receipt)) {
+    for (struct receipt *receipt; (receipt = STAILQ_FIRST(&receipts));) {
         STAILQ_REMOVE_HEAD(&receipts, entry);
-        if (receipt->exchange)
-            builtin_finish(receipt->exchange, &(struct reply){.status = 200});
+        acknowledge(receipt, 0);
     }
 }
 
@@ -69,16 +77,24 @@ static int start(void *app, struct exchange *exchange)
 {
     struct topic_space *space = events_space(app, strlen(app));
     struct event event;
+    if (peer_is_copy(exchange))
+        return -ECONNRESET;
     if (!space || !read_event(space, exchange, &event))
         return -EACCES;
     if (space->holds)
         return -EAGAIN;
-    struct receipt *receipt = exchange->job = malloc(sizeof *receipt);
-    if (!receipt)
-        return -EBUSY;
+    struct receipt *receipt = malloc(sizeof *receipt);
+    int copies = receipt ? peer_spread(exchange, acknowledge, receipt) : -EBUSY;
+    if (copies < 0) {
+        free(receipt);
+        return copies;
+    }
     receipt->exchange = exchange;
-    STAILQ_INSERT_TAIL(&receipts, receipt, entry);
-    ev_feed_event(EV_DEFAULT, &flush, EV_CUSTOM);
+    exchange->job = receipt;
+    if (!copies) {
+        STAILQ_INSERT_TAIL(&receipts, receipt, entry);
+        ev_feed_event(EV_DEFAULT, &flush, EV_CUSTOM);
+    }
     struct audience *audience;
     LIST_FOREACH (audience, &audiences, entry)
         audience->hear(audience, space, &event);

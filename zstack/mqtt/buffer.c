@@ -26,7 +26,7 @@ bool buffer_grow(struct buffer *buffer, size_t more)
     return true;
 }
 
-void buffer_free(struct buffer *buffer)
+void buffer_discard(struct buffer *buffer)
 {
     free(buffer->memory);
     *buffer = (struct buffer){0};

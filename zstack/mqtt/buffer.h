@@ -12,7 +12,7 @@ struct buffer {
 };
 
 bool buffer_grow(struct buffer *buffer, size_t more);
-void buffer_free(struct buffer *buffer);
+void buffer_discard(struct buffer *buffer);
 
 static inline size_t buffer_size(const struct buffer *buffer)
 {

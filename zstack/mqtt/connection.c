@@ -82,7 +82,7 @@ static void take_input(struct client *client)
 
 static void discard_output(struct client *client)
 {
-    buffer_free(&client->output);
+    buffer_discard(&client->output);
     if (client->large.message)
         message_drop(client->large.message);
     client->large.message = NULL;
@@ -184,7 +184,7 @@ static void charge_input(struct client *client)
     if (!takes_input(client) || !buffer_size(&client->input)) {
         if (client->input.has_failed)
             session_fail(client, MQTT_QUOTA_EXCEEDED, "the gateway is out of memory");
-        buffer_free(&client->input);
+        buffer_discard(&client->input);
     }
     struct realm *realm = client->realm;
     if (!realm)
@@ -210,7 +210,7 @@ static void destroy(struct client *client)
 {
     leave_due(client);
     timeout_clear(&client->timeout);
-    buffer_free(&client->input);
+    buffer_discard(&client->input);
     discard_output(client);
     free(client);
 }

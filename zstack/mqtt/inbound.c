@@ -89,7 +89,7 @@ static void send_receipts(struct client *client)
         buffer_consume(&client->receipts, sizeof *first);
         client->receipts_sent++;
     }
-    buffer_free(&client->receipts);
+    buffer_discard(&client->receipts);
 }
 
 static void on_done(struct publisher *publisher, uint64_t cookie, int error)
@@ -237,5 +237,5 @@ void inbound_close(struct client *client)
                     client->socket.peer, explain(error));
     inbound_forget_will(client);
     events_forget(&client->publisher);
-    buffer_free(&client->receipts);
+    buffer_discard(&client->receipts);
 }

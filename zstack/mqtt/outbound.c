@@ -51,7 +51,7 @@ static void release_all(struct client *client)
     struct topic_space **held = (struct topic_space **)client->held_spaces.memory;
     for (size_t i = 0; i < buffer_size(&client->held_spaces) / sizeof(void *); i++)
         events_release(held[i]);
-    buffer_free(&client->held_spaces);
+    buffer_discard(&client->held_spaces);
 }
 
 static bool has_room(const struct client *client, const struct delivery *delivery)
@@ -142,7 +142,7 @@ void outbound_resume(struct client *client)
         dequeue(client);
     }
     if (!buffer_size(deliveries))
-        buffer_free(deliveries);
+        buffer_discard(deliveries);
     if (client->backlog <= CAUGHT_UP)
         release_all(client);
 }
@@ -160,6 +160,6 @@ void outbound_close(struct client *client)
 {
     while (buffer_size(&client->deliveries))
         dequeue(client);
-    buffer_free(&client->deliveries);
+    buffer_discard(&client->deliveries);
     release_all(client);
 }

@@ -65,7 +65,7 @@ static void end_job(void)
                     strerror(job.error));
         retained_file_save(job.realm);
     }
-    buffer_free(&job.content);
+    buffer_discard(&job.content);
     job.realm = NULL;
 }
 
@@ -156,7 +156,7 @@ static bool load_packet(struct realm *realm, struct mqtt_bytes whole)
         retained_put(realm, &message);
         message_drop(&message);
     }
-    buffer_free(&head);
+    buffer_discard(&head);
     return ok;
 }
 

@@ -22,7 +22,7 @@ static void end_with(struct client *client, enum mqtt_reason reason, const char 
         mqtt_put_connack(&client->output, client->version, reason, mqtt_bytes_of(&properties));
     else
         mqtt_put_disconnect(&client->output, client->version, reason, mqtt_bytes_of(&properties));
-    buffer_free(&properties);
+    buffer_discard(&properties);
     client->stage = CLIENT_ENDING;
     client_touch(client);
 }
@@ -153,7 +153,7 @@ static bool welcome(struct client *client, const struct mqtt_packet *packet, str
         mqtt_put_property(&properties,
                           (struct mqtt_property){.id = MQTT_ASSIGNED_CLIENT_ID, .value = id});
     mqtt_put_connack(&client->output, client->version, MQTT_SUCCESS, mqtt_bytes_of(&properties));
-    buffer_free(&properties);
+    buffer_discard(&properties);
     if (buffer_size(&client->output) <= client->max_packet)
         return true;
     buffer_clear(&client->output);

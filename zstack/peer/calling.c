@@ -291,6 +291,11 @@ static struct lane *lane_with_room(struct trunk *trunk, struct domain *domain, s
     return lane && lane->queued - lane->written < limit ? lane : NULL;
 }
 
+bool calling_has_room(struct trunk *trunk, struct domain *domain)
+{
+    return lane_with_room(trunk, domain, MAX_UNWRITTEN);
+}
+
 /* The peer with the fewest open requests for this service. Equals take turns. */
 static struct trunk *choose(struct placement *placement)
 {
@@ -299,7 +304,7 @@ static struct trunk *choose(struct placement *placement)
     for (uint32_t i = 0; i < placement->peer_count; i++) {
         uint32_t peer = placement->peers[((size_t)first + i) % placement->peer_count];
         struct trunk *trunk = placement->loads[peer] < least ? peer_trunk(peer) : NULL;
-        if (lane_with_room(trunk, placement->service->domain, MAX_UNWRITTEN)) {
+        if (calling_has_room(trunk, placement->service->domain)) {
             best = trunk;
             least = placement->loads[peer];
         }
@@ -329,33 +334,46 @@ bool peer_is_wanted(const struct exchange *exchange)
     return service->follow_ups ? service->placement->peer_count : exchange->origin & ORIGIN_AWAY;
 }
 
-int peer_start(struct exchange *exchange, uint64_t now)
+static int send_within(size_t limit, struct trunk *trunk, struct exchange *exchange,
+                       struct frame *frame, uint64_t now)
 {
-    struct service *service = exchange->service;
-    struct placement *placement = service->placement;
-    struct frame frame = {.fields.time = exchange->deadline - now};
-    struct trunk *trunk;
-    if (service->follow_ups) {
-        const struct sure_flow *flow = exchange->flow;
-        trunk = flow && flow->under_way ? follow(placement, flow) : choose(placement);
-        frame.fields.flow = number_of(flow);
-        frame.header.kind = FRAME_REQUEST;
-        frame.name = placement->name;
-        frame.fields.name_size = placement->name_size;
-        frame.fields.version = placement->version;
-    } else {
-        const struct far_origin *origin = placement_find_origin(placement, exchange->origin);
-        trunk = origin ? peer_trunk(origin->peer) : NULL;
-        if (!trunk || trunk->transport.greeting.life != origin->life)
-            return -ECONNRESET;
-        frame.header.kind = FRAME_FOLLOW_UP;
-        frame.fields.service = origin->service;
-        frame.fields.origin = origin->origin;
-    }
-    struct lane *lane = lane_with_room(
-        trunk, service->domain, service->follow_ups ? MAX_UNWRITTEN : MAX_UNWRITTEN_FOLLOW_UPS);
-    int error = lane ? send_message(trunk, lane, exchange, &frame) : -EAGAIN;
+    frame->fields.time = exchange->deadline - sure_min(now, exchange->deadline);
+    struct lane *lane = lane_with_room(trunk, exchange->service->domain, limit);
+    int error = lane ? send_message(trunk, lane, exchange, frame) : -EAGAIN;
     if (!error)
         watch_deadline(trunk, exchange->deadline, now);
     return error;
+}
+
+int calling_request(struct trunk *trunk, struct exchange *exchange, uint64_t now)
+{
+    const struct placement *placement = exchange->service->placement;
+    struct frame frame = {.header.kind = FRAME_REQUEST, .name = placement->name};
+    frame.fields.flow = number_of(exchange->flow);
+    frame.fields.name_size = placement->name_size;
+    frame.fields.version = placement->version;
+    return send_within(MAX_UNWRITTEN, trunk, exchange, &frame, now);
+}
+
+static int send_follow_up(struct exchange *exchange, uint64_t now)
+{
+    const struct far_origin *origin =
+        placement_find_origin(exchange->service->placement, exchange->origin);
+    struct trunk *trunk = origin ? peer_trunk(origin->peer) : NULL;
+    if (!trunk || trunk->transport.greeting.life != origin->life)
+        return -ECONNRESET;
+    struct frame frame = {.header.kind = FRAME_FOLLOW_UP};
+    frame.fields.service = origin->service;
+    frame.fields.origin = origin->origin;
+    return send_within(MAX_UNWRITTEN_FOLLOW_UPS, trunk, exchange, &frame, now);
+}
+
+int peer_start(struct exchange *exchange, uint64_t now)
+{
+    if (!exchange->service->follow_ups)
+        return send_follow_up(exchange, now);
+    struct placement *placement = exchange->service->placement;
+    const struct sure_flow *flow = exchange->flow;
+    return calling_request(flow && flow->under_way ? follow(placement, flow) : choose(placement),
+                           exchange, now);
 }

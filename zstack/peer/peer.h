@@ -17,3 +17,13 @@ bool peer_is_wanted(const struct exchange *exchange);
 /* For one that is. As a built-in service's `start` and `abandon`; but it watches the deadline. */
 int peer_start(struct exchange *exchange, uint64_t now);
 void peer_abandon(void *job);
+
+/*
+ * Sends a copy to each peer that has a link, after all earlier ones, unless it has come from a
+ * peer. Returns how many; if any, `done` runs once they have all answered. Or -errno, with none
+ * sent: after -EAGAIN, try again when the domain is pumped.
+ */
+int peer_spread(const struct exchange *original, void (*done)(void *context, int error),
+                void *context);
+/* One whose link broke comes back to its service, which must fail it. */
+bool peer_is_copy(const struct exchange *exchange);

@@ -36,6 +36,11 @@ uint32_t peer_number(const struct trunk *dialled)
     return ((const struct peer *)dialled->owner)->known.number;
 }
 
+uint32_t peers_numbered(void)
+{
+    return peer_count;
+}
+
 static void dial_after(struct peer *peer, double pause)
 {
     ev_timer_stop(EV_DEFAULT, &peer->redial);

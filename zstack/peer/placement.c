@@ -55,7 +55,7 @@ static struct placement *placement_of(struct service *service)
     return placement;
 }
 
-static bool count_loads_of(struct placement *placement, size_t peer)
+bool placement_count_loads_of(struct placement *placement, size_t peer)
 {
     if (peer < placement->load_count)
         return true;
@@ -75,7 +75,7 @@ int placement_set(const struct gateway_place *order)
     if (!placement)
         return -ENOMEM;
     for (size_t i = 0; i < order->peer_count; i++)
-        if (!count_loads_of(placement, order->peers[i]))
+        if (!placement_count_loads_of(placement, order->peers[i]))
             return -ENOMEM;
     placement->peer_count = order->peer_count;
     memcpy(placement->peers, order->peers, sizeof placement->peers);

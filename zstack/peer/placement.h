@@ -25,6 +25,7 @@ struct placement {
     uint32_t turn;
     uint32_t *loads; /* open requests, by peer number */
     size_t load_count;
+    bool is_spreading_large; /* the next copy would overtake that body */
 
     TAILQ_HEAD(origin_list, known_origin) origins; /* the last used first */
     size_t origin_count;
@@ -33,6 +34,8 @@ struct placement {
 
 /* Returns 0 or -errno. */
 int placement_set(const struct gateway_place *order);
+/* Makes room in `loads`. False without memory. */
+bool placement_count_loads_of(struct placement *placement, size_t peer);
 /* The service of that name and version, or else its live one, or NULL. */
 struct service *placement_find(const char *name, size_t name_size, uint64_t version);
 

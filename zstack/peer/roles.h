@@ -8,6 +8,12 @@
 /* The trunk that carries calls to this peer, or NULL while there is none. */
 struct trunk *peer_trunk(uint32_t number);
 uint32_t peer_number(const struct trunk *dialled);
+/* All their numbers are below this. */
+uint32_t peers_numbered(void);
+/* Whether a request of that domain could go now. */
+bool calling_has_room(struct trunk *trunk, struct domain *domain);
+/* Sends a request to that peer, wherever its service is placed. Returns 0 or -errno. */
+int calling_request(struct trunk *trunk, struct exchange *exchange, uint64_t now);
 
 /* calling.c */
 
