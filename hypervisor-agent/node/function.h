@@ -61,7 +61,8 @@ struct instance {
     bool was_ready, is_trial, is_seed;
     bool was_dismissed; /* it ends because its work is done */
     const char *why_killed;
-    uint64_t since; /* when it started, and then when it became ready */
+    uint64_t since;      /* when it started, and then when it became ready */
+    uint64_t drained_at; /* 0 until it has said so */
     ev_timer watchdog;
     TAILQ_ENTRY(instance) sibling;
 };

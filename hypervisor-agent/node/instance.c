@@ -91,11 +91,26 @@ static void watch(struct instance *instance)
         watch_until(instance, due);
 }
 
+/* A large reply dies with its sender until it is taken, which rings no doorbell. */
+static void leave_once_replies_are_taken(struct instance *instance)
+{
+    struct sure_pool its_view = instance->function->domain->port.pool;
+    its_view.self = instance->member.id;
+    uint64_t now = node_clock(), waited = now - instance->drained_at;
+    if (waited < instance->function->program.spec->timeout &&
+        pool_count_offers(&its_view, POOL_ANY_LINK))
+        watch_until(instance, now + SURE_MS + waited / 8);
+    else
+        instance_dismiss(instance);
+}
+
 static void on_watchdog(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)loop, (void)events;
     struct instance *instance = timer->data;
-    if (instance->was_ready)
+    if (instance->drained_at)
+        leave_once_replies_are_taken(instance);
+    else if (instance->was_ready)
         watch(instance);
     else
         instance_kill(instance, "sure_init did not return in time");
@@ -151,9 +166,11 @@ static bool hear(struct instance *instance, const struct sure_message *message)
         return instance->state == INSTANCE_STOPPING ||
                linking_connect(&instance->member, &body.control);
     case SURE_CONTROL_DRAINED:
-        if (instance->state == INSTANCE_DRAINING)
-            instance_dismiss(instance);
-        return instance->state == INSTANCE_STOPPING;
+        if (instance->state != INSTANCE_DRAINING || instance->drained_at)
+            return instance->state == INSTANCE_STOPPING;
+        instance->drained_at = node_clock();
+        leave_once_replies_are_taken(instance);
+        return true;
     default:
         return linking_hear(&instance->member, message->status, body.control.cell);
     }

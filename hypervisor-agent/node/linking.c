@@ -174,6 +174,17 @@ void linking_introduce(struct instance *instance)
     }
 }
 
+/* A link is freed only with one of its ends, and others' deploys leave drained ones behind. */
+static void replace_if_cluttered(struct member *caller)
+{
+    uint32_t drained = 0;
+    const struct cell *link;
+    DOMAIN_EACH_LINK (link, caller, LINK_CALLER)
+        drained += link->is_draining && link->ends[LINK_CALLEE] == &caller->domain->gateway;
+    if (drained > caller->max_links / 8)
+        instance_drain(instance_of(caller));
+}
+
 static int link_to_gateway(const struct function *function, struct member *caller, uint32_t target)
 {
     struct member *gateway = &caller->domain->gateway;
@@ -181,6 +192,7 @@ static int link_to_gateway(const struct function *function, struct member *calle
         return -EAGAIN;
     if (domain_count_links(caller, target))
         return 0;
+    replace_if_cluttered(caller);
     bool is_sibling = function->own_service &&
                       instance_of(caller)->function->program.app == function->program.app;
     const struct service *service = is_sibling ? function->own_service : function->service;

@@ -17,6 +17,19 @@ bool buffer_fits_quota(struct pool_span buffer)
     return held_steps + buffer.count <= QUOTA_STEPS;
 }
 
+/* What waits in a ring counts too, or a slow callee would let its caller fill the pool. */
+static bool fits_with_offers(uint64_t steps, uint64_t limit)
+{
+    if (held_steps + most_on_offer + steps > limit)
+        most_on_offer = pool_count_offers(&runtime.port.pool, POOL_ANY_LINK);
+    return held_steps + most_on_offer + steps <= limit;
+}
+
+bool buffer_would_be_hoarded(struct pool_span buffer)
+{
+    return buffer.count && !fits_with_offers(buffer.count, 2 * QUOTA_STEPS);
+}
+
 /* The function sees whole pages, so from `keep` on they must hold nothing of an older message. */
 static uint64_t hand_over(struct pool_span buffer, size_t size, size_t keep)
 {
@@ -49,10 +62,7 @@ int buffer_allocate(struct sure_op *op)
     size_t size = op->body_size;
     if (!size || size > SURE_MAX_BODY)
         return -EMSGSIZE;
-    /* What waits in a ring counts too, or a slow callee would let its caller fill the pool. */
-    if (held_steps + most_on_offer + pool_steps(size) > QUOTA_STEPS)
-        most_on_offer = pool_count_offers(&runtime.port.pool, POOL_ANY_LINK);
-    if (held_steps + most_on_offer + pool_steps(size) > QUOTA_STEPS)
+    if (!fits_with_offers(pool_steps(size), QUOTA_STEPS))
         return REFUSE("its large messages have reached their quota\n");
 
     bool dirty;

@@ -174,6 +174,8 @@ static bool take_request(struct inbound *inbound, struct event_queue *events)
         passage_of(SIDECAR_REQUEST_IN, inbound->for_follow_ups, &message);
     int verdict =
         runtime.now >= message.deadline ? -ETIMEDOUT : sidecar_check(&runtime.sidecar, &passage);
+    if (!verdict && buffer_would_be_hoarded(message.buffer))
+        verdict = -EBUSY;
     if (!verdict && !link_take(link, &message))
         verdict = -ECONNRESET;
     if (verdict && !send_error(inbound, message.call, verdict))

@@ -151,8 +151,8 @@ static void admit_reply(struct sure_message *reply, const struct sidecar_passage
 {
     reply->trace_size = 0;
     event_stage(events, reply);
-    int verdict =
-        buffer_fits_quota(reply->buffer) ? sidecar_admit(&runtime.sidecar, passage) : -ENOMEM;
+    bool fits = buffer_fits_quota(reply->buffer) && !buffer_would_be_hoarded(reply->buffer);
+    int verdict = fits ? sidecar_admit(&runtime.sidecar, passage) : -ENOMEM;
     if (verdict) {
         event_withdraw(events, reply);
         *reply = (struct sure_message){.status = verdict};

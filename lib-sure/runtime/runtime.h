@@ -74,6 +74,8 @@ int buffer_allocate(struct sure_op *op);
 void buffer_free(uint32_t handle);
 struct pool_span buffer_held(uint32_t handle, size_t size);
 bool buffer_fits_quota(struct pool_span buffer);
+/* Too much that it has passed on is still untaken. No doorbell tells when that ends, so refuse. */
+bool buffer_would_be_hoarded(struct pool_span buffer);
 /* Hands a buffer that this member owns to the function. Returns its address. */
 uint64_t buffer_give(struct pool_span buffer, size_t size);
 /* Where the runtime can read a buffer that this member owns. */

@@ -127,6 +127,21 @@ def test_max_body_may_be_lowered_under_a_reply(host_setup):
         assert "gateway has ended" not in node.log
 
 
+def test_anothers_deploys_do_not_use_up_a_callers_links(host_setup, world):
+    def owner(number):
+        service = {"url": f"{world.plain.url}/{number}", "accepts": ["patient/front"]}
+        return app_of("restless", {"api": service})
+
+    apps = app_of("patient", {}, ["restless/api"]), owner(0)
+    with host_setup.start(*apps, options=["--allow-outbound", "127.0.0.1/32"]) as node:
+        callers = set()
+        for number in range(1, 80):
+            assert call(node, "restless/api", app="patient").status == 200
+            callers |= {row["pid"] for row in node.ask("ps") if row["app"] == "patient"}
+            node.command("deploy", owner(number)).check_returncode()
+        assert len(callers) > 1
+
+
 def test_a_callers_links_cost_the_gateway_one_descriptor(host_setup, world):
     services = {f"s{i}": {"url": world.closed} for i in range(20)}
     with host_setup.start(app_of("wide", services)) as node:

@@ -18,7 +18,7 @@ from harness.node import BUILD, PATIENCE, ROOT, Node
 from harness.processes import pool_of
 from setups import prebuilt, variant
 from soak.census import buffers_owned
-from support import APPS, MIB, at_once, instance, sure_through, wait_for, wait_for_log
+from support import APPS, KIB, MIB, at_once, instance, sure_through, wait_for, wait_for_log
 
 HELLO = ROOT / "unikraft-apps/hello"
 
@@ -57,6 +57,32 @@ def test_what_waits_in_a_ring_counts_against_the_quota(host_setup):
         wait_for(lambda: (row := instance(node, "single")) and row["requests"])
         answers = at_once(40, lambda _: node.request(f"/dump?to=single&size={32 * MIB}").text)
     assert sorted(answers) == ["ENOMEM"] * 8 + ["OK"] * 32
+
+
+def test_passing_messages_on_is_no_way_round_the_quota(host_setup):
+    large = {"binary": "front.img", "max_body": "256MiB", "scale": {"max": 1}}
+    functions = {
+        "front": large | {"route": "/", "calls": ["middle"]},
+        "middle": large | {"calls": ["single"], "timeout": "100ms"},
+        "single": large | {"route": "/single", "concurrency": 1},
+    }
+    app = variant(APPS / "calls", "shedding", functions)
+    with ThreadPoolExecutor(1) as threads, host_setup.start(app) as node:
+        threads.submit(node.request, "/single/dawdle?ms=25000")
+        wait_for(lambda: (row := instance(node, "single")) and row["requests"])
+        answers = [node.request(f"/dump?to=middle&onwards=1&size={256 * MIB}") for _ in range(14)]
+    assert answers[0].text != "EBUSY" and answers[-1].text == "EBUSY"
+
+
+def test_a_large_reply_outlasts_its_senders_drain(host_setup):
+    body = bytes(200 * KIB)
+    with host_setup.start(APPS / "calls") as node, ThreadPoolExecutor() as threads:
+        reply = threads.submit(call, node, "back", "dawdle", body, ms=700)
+        wait_for(lambda: (row := instance(node, "back")) and row["requests"])
+        threads.submit(node.request, "/stall?ms=1500")
+        node.command("scale", "calls/back", "0").check_returncode()
+        assert len(reply.result().body) == len(body)
+        wait_for(lambda: not instance(node, "back"))
 
 
 def test_more_replies_than_there_is_memory_for_only_wait(host_setup):

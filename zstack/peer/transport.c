@@ -247,7 +247,7 @@ void transport_write(struct transport *transport, const char *data, size_t size,
 {
     if (own.encrypts) {
         write_encrypted(transport, data, size);
-    } else if (!loan) {
+    } else if (!loan || transport->wire.socket.rereads_loans) { /* all domains share the link */
         BIO_write(SSL_get_wbio(transport->tls), data, (int)size);
     } else {
         wire_flush(&transport->wire);

@@ -6,6 +6,7 @@
 
 #include <ev.h>
 #include <netinet/in.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 #include <sys/uio.h>
@@ -41,6 +42,7 @@ struct socket {
         void *state;
     };
     enum socket_event awaited;
+    bool rereads_loans;          /* for a checksum, so bytes that change can stall the connection */
     char peer[INET6_ADDRSTRLEN]; /* its IP address; empty on a Unix socket */
     /* Runs again and again while the awaited event holds. It may close the socket. */
     void (*ready)(struct socket *socket, enum socket_event event);

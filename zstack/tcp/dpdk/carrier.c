@@ -341,6 +341,7 @@ static void adopt(struct connection *connection, struct socket *socket, struct t
     socket->carrier = &carrier;
     socket->state = connection;
     socket->awaited = awaited;
+    socket->rereads_loans = !port_device.makes_checksums;
     ip4addr_ntoa_r(&pcb->remote_ip, socket->peer, sizeof socket->peer);
     tcp_nagle_disable(pcb);
     tcp_arg(pcb, connection);

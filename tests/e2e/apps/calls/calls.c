@@ -117,8 +117,14 @@ static sure_msg *dump(sure_msg *request)
     sure_msg *message = sure_alloc(number(request, "size"));
     if (!message)
         return error_name(-ENOMEM);
-    sure_set_header(message, "Action", "stats");
+    sure_set_header(message, "Action", number(request, "onwards") ? "shed" : "stats");
     return error_name(sure_call(sure_query(request, "to"), message, NULL));
+}
+
+static sure_msg *shed(sure_msg *request)
+{
+    sure_set_header(request, "Action", "stats");
+    return error_name(sure_call("single", request, NULL));
 }
 
 static sure_msg *crash(sure_msg *request)
@@ -140,4 +146,4 @@ static sure_msg *nothing(sure_msg *request)
 
 ACTIONS(ACTION(forward), ACTION(invert), ACTION(describe), ACTION(inspect), ACTION(dawdle),
         ACTION(stats), ACTION(recurse), ACTION(burst), ACTION(bulky), ACTION(stall), ACTION(dump),
-        ACTION(crash), ACTION(spin), ACTION(nothing))
+        ACTION(shed), ACTION(crash), ACTION(spin), ACTION(nothing))
