@@ -41,6 +41,7 @@ struct bridge {
     struct relay_list moving;     /* being copied */
     struct relay_list answered;   /* waiting for room in the ring */
     size_t relay_count;
+    size_t most_on_offer;  /* steps of replies that its caller may not have taken */
     struct sure_flow flow; /* of its events */
     uint32_t account;
     int refusal;
@@ -224,14 +225,38 @@ static bool copy_some(struct relay *relay, size_t *allowance)
     return true;
 }
 
+static size_t on_offer_to(const struct bridge *own, bool recounts)
+{
+    size_t steps = 0;
+    struct bridge *bridge;
+    TAILQ_FOREACH (bridge, &own->domain->bridges, entry) {
+        if (bridge->link.peer != own->link.peer)
+            continue;
+        if (recounts && bridge->most_on_offer)
+            bridge->most_on_offer = pool_count_offers(&own->domain->port.pool, bridge->link.cell);
+        steps += bridge->most_on_offer;
+    }
+    return steps;
+}
+
+/* Taking an offer rings no doorbell, so a reply cannot wait for a caller that leaves them. */
+static bool may_offer(const struct bridge *bridge, size_t steps)
+{
+    return !steps || on_offer_to(bridge, false) + steps <= QUOTA_STEPS ||
+           on_offer_to(bridge, true) + steps <= QUOTA_STEPS;
+}
+
 static bool send_reply(struct relay *relay, uint64_t now)
 {
+    if (!may_offer(relay->bridge, body_span(&relay->exchange.body).count))
+        fail(relay, -EBUSY);
     struct sure_message reply = exchange_message(&relay->exchange, now);
     reply.call = relay->call;
     reply.status = relay->status;
     reply.origin = (uint64_t)relay->exchange.origin << 32;
     if (!link_send(&relay->bridge->link, &reply))
         return false;
+    relay->bridge->most_on_offer += reply.buffer.count;
     if (relay->exchange.body.pool)
         relay->exchange.body = (struct body){0};
     return true;

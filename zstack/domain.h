@@ -47,6 +47,7 @@ struct domain {
         size_t bytes, steps; /* on the heap, and in pools */
     } relayed;               /* for the calls that leave this domain */
     struct holdings linked;  /* for the calls to its services that cross to or from other nodes */
+    size_t stalled_steps;    /* of replies that wait for HTTP clients to read */
     uint32_t outside_jobs;   /* requests that its `url` functions are making */
     _Atomic uint64_t traces_asked, traces_sampled; /* limits: see watch.c */
     bool active, has_new_work;

@@ -213,6 +213,16 @@ const char *document_text(const yaml_node_t *node)
     return node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : NULL;
 }
 
+bool document_flag(const struct document *document, const yaml_node_t *value, const char *key,
+                   bool *flag)
+{
+    const char *text = (const char *)value->data.scalar.value;
+    *flag = !strcasecmp(text, "true");
+    return *flag || !strcasecmp(text, "false") ||
+           document_fail(document, value, "'%s' is " TEXT_QUOTED "; write true or false", key,
+                         text);
+}
+
 bool document_is_null(const yaml_node_t *node)
 {
     const char *text = document_text(node);

@@ -24,6 +24,9 @@ bool document_fail(const struct document *document, const yaml_node_t *node, con
 size_t document_line(const yaml_node_t *node);
 /* NULL unless the node is a scalar. */
 const char *document_text(const yaml_node_t *node);
+/* Reads the scalar `value` of `key` as true or false, in any case. Else it fails. */
+bool document_flag(const struct document *document, const yaml_node_t *value, const char *key,
+                   bool *flag);
 /* Nothing, "~" or "null", without quotes. */
 bool document_is_null(const yaml_node_t *node);
 

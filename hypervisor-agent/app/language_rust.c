@@ -37,8 +37,9 @@ static bool find_toolchain(const struct app *app, const struct app_function *fun
 {
     if (*sysroot)
         return true;
-    /* From the root, where rustup finds no app's rust-toolchain.toml. */
-    FILE *answer = popen("cd / && PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin && "
+    /* From the root, where rustup finds no app's rust-toolchain.toml. It would warn of a make's
+     * jobs. */
+    FILE *answer = popen("cd / && unset MAKEFLAGS && PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin && "
                          "command -v rustc >/dev/null && root=$(rustc --print sysroot) && "
                          "[ -x \"$root/bin/cargo\" ] && \"$root/bin/rustc\" -V && echo \"$root\"",
                          "re");

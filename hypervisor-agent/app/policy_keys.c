@@ -89,11 +89,11 @@ bool policy_keys_read_accepts(struct reader *reader, yaml_node_t *list)
 
 bool policy_keys_read_store(struct reader *reader, yaml_node_t *value)
 {
-    const char *text = document_text(value);
-    if (strcmp(text, "true") != 0)
-        return !strcmp(text, "false") ||
-               document_fail(&reader->document, value,
-                             "'store' is " TEXT_QUOTED "; write true or false", text);
+    bool has_store;
+    if (!document_flag(&reader->document, value, "store", &has_store))
+        return false;
+    if (!has_store)
+        return true;
     struct app_function *function = reader->function;
     size_t *calls = host_calloc(function->call_count + 1, sizeof *calls);
     for (size_t i = 0; i < function->call_count; i++)

@@ -48,11 +48,7 @@ bool sidecar_keys_read_burst(struct reader *reader, yaml_node_t *value)
 
 bool sidecar_keys_read_access_log(struct reader *reader, yaml_node_t *value)
 {
-    const char *text = document_text(value);
-    reader->function->has_access_log = !strcmp(text, "true");
-    return reader->function->has_access_log || !strcmp(text, "false") ||
-           document_fail(&reader->document, value,
-                         "'access_log' is " TEXT_QUOTED "; write true or false", text);
+    return document_flag(&reader->document, value, "access_log", &reader->function->has_access_log);
 }
 
 static bool check_filter_name(struct reader *reader, const yaml_node_t *key, uint32_t *place)

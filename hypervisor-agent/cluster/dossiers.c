@@ -72,26 +72,34 @@ static void adopt(struct site *site, const json_t *dossier, int64_t revision,
         proposal_drop(site);
 }
 
-void dossiers_hear(const char *app, const json_t *dossier, int64_t revision, bool is_certain)
+void dossiers_hear(const char *app, const json_t *dossier, int64_t revision)
 {
-    struct site *site = dossier ? site_named(app) : NULL;
-    if (!site)
-        return;
-    /* An etcd that has been set up afresh counts from the start again. */
-    if (is_certain && mirror_revision() < dossier_number(site->dossier, DOSSIER_REVISION))
-        json_object_set_new(site->dossier, DOSSIER_REVISION, json_integer(0));
     heard = heard ? heard : json_object();
-    if (revision > dossier_number(site->dossier, DOSSIER_REVISION))
+    if (dossier && site_named(app))
         json_object_set_new(heard, app, json_pack("[OI]", dossier, (json_int_t)revision));
 }
 
-void dossiers_take_heard(void)
+/* An etcd that has been set up afresh counts from the start again. */
+static void forget_revisions_beyond_etcd(void)
 {
+    struct site *site;
+    TAILQ_FOREACH (site, &agent.sites, entry)
+        if (in_etcd(site).revision < dossier_number(site->dossier, DOSSIER_REVISION))
+            json_object_set_new(site->dossier, DOSSIER_REVISION, json_integer(0));
+}
+
+void dossiers_take_heard(bool is_all)
+{
+    if (is_all)
+        forget_revisions_beyond_etcd();
     const char *app;
     json_t *news;
-    json_object_foreach (heard, app, news)
-        adopt(site_find(app), json_array_get(news, 0), json_integer_value(json_array_get(news, 1)),
-              NULL);
+    json_object_foreach (heard, app, news) {
+        struct site *site = site_find(app);
+        int64_t revision = json_integer_value(json_array_get(news, 1));
+        if (revision > dossier_number(site->dossier, DOSSIER_REVISION))
+            adopt(site, json_array_get(news, 0), revision, NULL);
+    }
     json_object_clear(heard);
 }
 

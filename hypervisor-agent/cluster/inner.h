@@ -45,9 +45,9 @@ void asking_relay(struct client *client, const struct peer *peer, const json_t *
 
 /* dossiers.c */
 
-void dossiers_hear(const char *app, const json_t *dossier, int64_t revision, bool is_certain);
+void dossiers_hear(const char *app, const json_t *dossier, int64_t revision);
 /* Adopts those, once the rest of their batch has been heard. */
-void dossiers_take_heard(void);
+void dossiers_take_heard(bool is_all);
 /* Whether joining would overwrite none of this node's own apps. If not, says why. */
 bool dossiers_check(void);
 /* Offers the cluster the apps that it does not have, and tries again what has failed here. */

@@ -106,11 +106,11 @@ static const char *after(const char *key, const char *prefix)
     return strncmp(key, prefix, strlen(prefix)) ? NULL : key + strlen(prefix);
 }
 
-static void on_change(const char *key, struct mirror_entry entry, bool is_certain)
+static void on_change(const char *key, struct mirror_entry entry)
 {
     const char *name;
     if ((name = after(key, KEY_APPS))) {
-        dossiers_hear(name, entry.value, entry.revision, is_certain);
+        dossiers_hear(name, entry.value, entry.revision);
         return;
     }
     if ((name = after(key, KEY_NODES)) && name_is_valid(&name_of_app, name)) {
@@ -122,9 +122,9 @@ static void on_change(const char *key, struct mirror_entry entry, bool is_certai
     has_moved = true;
 }
 
-static void on_settled(void)
+static void on_settled(bool is_all)
 {
-    dossiers_take_heard();
+    dossiers_take_heard(is_all);
     if (has_moved) {
         steering_update();
         cluster_plan_soon();

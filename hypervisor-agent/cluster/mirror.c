@@ -50,7 +50,6 @@ static pthread_t writing;
 static ev_async mail;
 static const struct mirror_listener *listener;
 static json_t *copy;
-static int64_t copy_revision;
 
 static void post(struct letters *box, struct letter letter)
 {
@@ -146,8 +145,7 @@ static bool read_all(void)
     }
     read_revision = revision_of(reply);
     if (ok)
-        post(&to_loop,
-             (struct letter){.kind = SNAPSHOT, .entries = entries, .revision = read_revision});
+        post(&to_loop, (struct letter){.kind = SNAPSHOT, .entries = entries});
     else
         json_decref(entries);
     json_decref(reply);
@@ -283,11 +281,6 @@ struct mirror_entry mirror_get(const char *key)
     return unpack(json_object_get(copy, key));
 }
 
-int64_t mirror_revision(void)
-{
-    return copy_revision;
-}
-
 static void take_entries(json_t *entries, bool is_all)
 {
     json_t *entry, *changes = json_copy(entries);
@@ -304,8 +297,8 @@ static void take_entries(json_t *entries, bool is_all)
             json_object_del(copy, key);
     }
     json_object_foreach (changes, key, entry)
-        listener->changed(key, unpack(entry), is_all);
-    listener->settled();
+        listener->changed(key, unpack(entry));
+    listener->settled(is_all);
     json_decref(changes);
 }
 
@@ -318,8 +311,6 @@ static void on_mail(struct ev_loop *loop, ev_async *watcher, int events)
     pthread_mutex_unlock(&lock);
     for (; letter; letter = next) {
         next = STAILQ_NEXT(letter, entry);
-        if (letter->kind == SNAPSHOT)
-            copy_revision = letter->revision;
         if (letter->entries)
             take_entries(letter->entries, letter->kind == SNAPSHOT);
         else if (letter->kind == NOTICE)

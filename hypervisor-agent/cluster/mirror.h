@@ -19,9 +19,9 @@ struct mirror_entry {
 };
 
 struct mirror_listener {
-    /* `is_certain` when all of etcd has just been read, so that no other word can be newer. */
-    void (*changed)(const char *key, struct mirror_entry entry, bool is_certain);
-    void (*settled)(void); /* after each batch of those */
+    void (*changed)(const char *key, struct mirror_entry entry);
+    /* After each batch of those; `is_all` when all of etcd has just been read. */
+    void (*settled)(bool is_all);
 };
 
 enum mirror_state { MIRROR_OPEN, MIRROR_UNREACHABLE, MIRROR_REFUSED };
@@ -34,8 +34,6 @@ void mirror_start(void);
 void mirror_stop(void);
 
 struct mirror_entry mirror_get(const char *key);
-/* etcd's, when it was last read in full. */
-int64_t mirror_revision(void);
 
 /* Holds a key for as long as this node lives and reaches etcd. Takes the value over. */
 void mirror_announce(const char *key, json_t *value);

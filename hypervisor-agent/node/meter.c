@@ -51,24 +51,35 @@ static bool read_work(struct instance *instance)
     return true;
 }
 
+static uint32_t frames_from(enum link_end end, const struct cell *link)
+{
+    char *pool = link->ends[LINK_CALLEE]->domain->port.pool.base;
+    return READ(sure_cell_at(pool, domain_cell_index(link))->indexes[end].frames);
+}
+
+uint64_t meter_queue(const struct instance *instance)
+{
+    uint64_t unanswered = 0;
+    const struct cell *link;
+    DOMAIN_EACH_LINK (link, &instance->member, LINK_CALLEE) {
+        uint32_t replies = frames_from(LINK_CALLEE, link); /* first, so never the greater */
+        unanswered += link->parent ? 0 : frames_from(LINK_CALLER, link) - replies;
+    }
+    uint32_t open = READ(domain_seat(&instance->member)->load.open);
+    return sure_min(sure_max(unanswered, open), MAX_QUEUE);
+}
+
 /* Returns how many requests have come. */
 static uint64_t read_queue(struct instance *instance)
 {
-    const struct domain *domain = instance->member.domain;
-    uint64_t arrivals = 0, unanswered = 0;
+    uint64_t arrivals = 0;
     struct cell *link;
     DOMAIN_EACH_LINK (link, &instance->member, LINK_CALLEE) {
-        if (link->parent)
-            continue;
-        const struct sure_cell *rings = sure_cell_at(domain->port.pool.base, link - domain->cells);
-        uint32_t replies = READ(rings->indexes[LINK_CALLEE].frames);
-        uint32_t requests = READ(rings->indexes[LINK_CALLER].frames);
-        arrivals += requests - link->requests_counted;
-        unanswered += requests - replies;
+        uint32_t requests = frames_from(LINK_CALLER, link);
+        arrivals += link->parent ? 0 : requests - link->requests_counted;
         link->requests_counted = requests;
     }
-    uint32_t open = READ(domain_seat(&instance->member)->load.open);
-    instance->meter.queue = sure_min(sure_max(unanswered, open), MAX_QUEUE);
+    instance->meter.queue = meter_queue(instance);
     return arrivals;
 }
 

@@ -59,5 +59,7 @@ struct census meter_read(struct function *function);
 /* Lets older requests count for less. */
 void meter_forget(struct function *function);
 void meter_advise(struct instance *instance);
+/* The requests that it has open or waiting, at this moment. */
+uint64_t meter_queue(const struct instance *instance);
 /* Claims a core that nobody has been using, if there is one. */
 bool meter_take_idle_core(void);

@@ -21,7 +21,7 @@ static void add_instances(struct survey_function *row, const struct function *fu
         if (instance->is_seed || !instance->vm)
             continue;
         row->instances[instance->state]++;
-        row->queue += instance->meter.queue;
+        row->queue += meter_queue(instance);
         row->pids = host_grow(row->pids, row->pid_count, sizeof *row->pids);
         row->pids[row->pid_count++] = instance->vm->pid;
     }

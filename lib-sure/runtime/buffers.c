@@ -25,6 +25,12 @@ static bool fits_with_offers(uint64_t steps, uint64_t limit)
     return held_steps + most_on_offer + steps <= limit;
 }
 
+bool buffer_fits_link(struct pool_span buffer, const struct sure_link *link)
+{
+    return !buffer.count ||
+           pool_count_offers(&runtime.port.pool, link->cell) + buffer.count <= QUOTA_STEPS;
+}
+
 bool buffer_would_be_hoarded(struct pool_span buffer)
 {
     return buffer.count && !fits_with_offers(buffer.count, 2 * QUOTA_STEPS);
@@ -62,7 +68,10 @@ int buffer_allocate(struct sure_op *op)
     size_t size = op->body_size;
     if (!size || size > SURE_MAX_BODY)
         return -EMSGSIZE;
-    if (!fits_with_offers(pool_steps(size), QUOTA_STEPS))
+    /* Untaken replies have a quota of their own, or one caller could use up its callee's. */
+    uint64_t steps = pool_steps(size);
+    if (!fits_with_offers(steps, QUOTA_STEPS) &&
+        !fits_with_offers(steps, QUOTA_STEPS + sure_min(callee_count_offers(), QUOTA_STEPS)))
         return REFUSE("its large messages have reached their quota\n");
 
     bool dirty;

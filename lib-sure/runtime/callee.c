@@ -264,7 +264,9 @@ static bool send_reply(struct request *request, const struct sure_op *op)
         struct inbound *inbound = request->inbound;
         if (!link_has_room(&inbound->link, &reply))
             return false;
-        verdict = sidecar_admit(&runtime.sidecar, &passage);
+        verdict = buffer_fits_link(reply.buffer, &inbound->link)
+                      ? sidecar_admit(&runtime.sidecar, &passage)
+                      : -ENOMEM;
         if (!(verdict ? send_error(inbound, request->call, verdict)
                       : link_send(&inbound->link, &reply)))
             return false; /* its caller has taken the room back */
@@ -329,4 +331,13 @@ bool callee_is_idle(void)
 uint64_t callee_busy_since(void)
 {
     return TAILQ_EMPTY(&watched) ? 0 : TAILQ_FIRST(&watched)->began;
+}
+
+uint32_t callee_count_offers(void)
+{
+    uint32_t steps = 0;
+    for (uint32_t i = 0; i < inbounds_used; i++)
+        if (inbounds[i].state == OPEN)
+            steps += pool_count_offers(&runtime.port.pool, inbounds[i].link.cell);
+    return steps;
 }

@@ -74,6 +74,8 @@ int buffer_allocate(struct sure_op *op);
 void buffer_free(uint32_t handle);
 struct pool_span buffer_held(uint32_t handle, size_t size);
 bool buffer_fits_quota(struct pool_span buffer);
+/* Whether, with it, no more than a quota is on offer there. */
+bool buffer_fits_link(struct pool_span buffer, const struct sure_link *link);
 /* Too much that it has passed on is still untaken. No doorbell tells when that ends, so refuse. */
 bool buffer_would_be_hoarded(struct pool_span buffer);
 /* Hands a buffer that this member owns to the function. Returns its address. */
@@ -125,6 +127,8 @@ bool callee_is_idle(void);
 uint32_t callee_open_count(void); /* bar follow-ups */
 /* When the oldest request began that is still being handled, or 0. */
 uint64_t callee_busy_since(void);
+/* The steps of replies that their callers have yet to take. */
+uint32_t callee_count_offers(void);
 
 /* calls.c: calls from this function */
 

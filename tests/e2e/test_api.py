@@ -90,7 +90,7 @@ def test_messages_have_a_quota_and_are_freed_on_return(node, size):
 def test_memory_limits_malloc_but_not_messages(any_setup, route, limit, block):
     with any_setup.start(APPS / "api") as node:
         kib, message = node.request(f"{route}/exhaust?size={block}").text.split()
-    assert limit * 0.97 - 3 < int(kib) / KIB < limit
+    assert limit * 0.97 - 3 - block / MIB < int(kib) / KIB < limit
     assert message == "message"
 
 

@@ -71,7 +71,7 @@ def program_headers(image):
 
 
 def with_another_abi(image):
-    return image.replace(b"SURE\0\0\0\0\1\0\0\0", b"SURE\0\0\0\0\xff\0\0\0")
+    return image.replace(b"SURE\0\0\0\0\2\0\0\0", b"SURE\0\0\0\0\xff\0\0\0")
 
 
 def with_writable_code(image):

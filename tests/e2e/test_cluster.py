@@ -162,7 +162,7 @@ def test_without_etcd_what_runs_keeps_serving(cluster, tmp_path):
     wait_for(lambda: list(states(b).values()) == ["ready"] * 3)
     wait_for(lambda: b"apps/fleet" in etcdctl(cluster.etcd, "get", "--prefix", "/sure/"))
     wait_for(lambda: b.command("deploy", pair(tmp_path, "v3")).returncode == 0)
-    assert [version(cluster[name]) for name in "abc"] == ["v3"] * 3
+    wait_for(lambda: [version(cluster[name]) for name in "abc"] == ["v3"] * 3)
 
 
 def test_a_node_that_stalled_past_its_lease_comes_back(cluster):

@@ -20,8 +20,8 @@ def node(host_setup):
         yield started
 
 
-def test_deploys_and_a_rollback_under_load_lose_nothing_and_never_mix(any_setup, tmp_path):
-    with any_setup.start() as node:
+def test_deploys_and_a_rollback_under_load_lose_nothing_and_never_mix(gated_setup, tmp_path):
+    with gated_setup.start() as node:
         assert "version 1 is serving" in succeed(
             node, "deploy", pair(tmp_path, "a", scale={"max": 2})
         )
@@ -207,8 +207,8 @@ def test_a_manifest_cannot_choose_its_domain_or_its_trust(node, tmp_path):
         assert (newest["gate"] != "none") == is_gated
 
 
-def test_a_secret_reaches_its_function_and_nothing_else(any_setup, tmp_path):
-    with any_setup.start() as node:
+def test_a_secret_reaches_its_function_and_nothing_else(gated_setup, tmp_path):
+    with gated_setup.start() as node:
         succeed(node, "secret", "set", "fleet", "token", stdin="\ufeffhunter2é\r\n".encode())
         succeed(node, "deploy", app(tmp_path, front={"route": "/", "secrets": ["token"]}))
         assert node.request("/token").text == "hunter2é"

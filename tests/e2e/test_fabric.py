@@ -63,6 +63,7 @@ def test_the_boutique_outlives_one_of_three_nodes(lab):
         shopper.add(MUG, 3)
         os.kill(lab.nodes["b"]["pid"], signal.SIGKILL)
         shopper.node = c
+        wait_for(lambda: "b" not in {row["node"] for row in c.ask("nodes")})
         wait_for(lambda: shopper.visit("/cart").status == 200)
         assert prices(shopper.check_out()) == bill({MUG: 3}, "USD")
 

@@ -222,8 +222,9 @@ def test_errors_cannot_drive_the_terminal(app):
         VALID + "    env: &shared {A: b}\n  get_cart: {source: f.c, env: *shared}\n",
         VALID + "    timeout: 24h\n    memory: 16GiB\n    max_body: 256MiB\n    concurrency: 4096",
         VALID + "    timeout: 1ms\n    memory: 4MiB\n    max_body: 0\n    concurrency: 1",
+        VALID + "    store: True\n    access_log: FALSE",
     ],
-    ids=["bom and crlf", "utf-16", "json", "empty keys", "alias", "most", "least"],
+    ids=["bom and crlf", "utf-16", "json", "empty keys", "alias", "most", "least", "capitals"],
 )
 def test_good_manifest(app, manifest):
     assert_built(app, manifest)

@@ -215,7 +215,7 @@ def test_counters_never_go_back(node):
 
 def test_gauges(node):
     thread = threading.Thread(
-        target=relay, args=(node, "shop", "back", "nap"), kwargs={"ms": 700, "times": 3}
+        target=relay, args=(node, "shop", "back", "nap"), kwargs={"ms": 1000, "times": 3}
     )
     thread.start()
     wait_for(lambda: Scrape(node).sum("queue_length", function="back") == 3)

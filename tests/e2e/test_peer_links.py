@@ -110,7 +110,7 @@ def test_a_deadline_holds_while_the_link_is_silent(cluster, a):
 def test_a_distant_node_answers_each_call_once(cluster, a):
     handled, cluster.relay.delay = naps(cluster), 0.05
     check_sizes(cluster, 1, MIB)
-    assert set(at_once(lambda _: a.request("/back/nap").status, range(20))) == {200}
+    assert set(at_once(20, lambda _: a.request("/back/nap").status)) == {200}
     assert naps(cluster) == handled + 20
 
 

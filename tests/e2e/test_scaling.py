@@ -19,9 +19,9 @@ def names(replies):
     return {reply.text.split()[-1] for reply in replies}
 
 
-def test_a_burst_at_zero_is_served_by_more_instances_which_then_go(any_setup, tmp_path):
+def test_a_burst_at_zero_is_served_by_more_instances_which_then_go(gated_setup, tmp_path):
     folder = solo(tmp_path, concurrency=1, scale={"max": 3, "idle": "200ms"})
-    with any_setup.start() as node:
+    with gated_setup.start() as node:
         succeed(node, "deploy", folder)
         with load(node, "/who?ms=100", clients=12) as replies:
             wait_for(lambda: len({reply for mine in replies for reply in mine}) == 3)

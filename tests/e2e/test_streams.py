@@ -178,11 +178,11 @@ def test_each_end_learns_that_the_other_has_closed(node):
         ("nobody", ECHO, 0, "ENOENT"),
         ("tiny", ECHO, KIB + 1, "EMSGSIZE"),
         ("back", CRASH, 1, "ECONNRESET"),
-        ("hasty", ECHO, 0, "ETIMEDOUT"),
+        ("hasty", ECHO, 0, "ETIMEDOUT|ECONNRESET"),  # both ends time out, and either may be first
     ],
 )
 def test_a_connection_fails_as_a_call_would(node, to, port, size, error):
-    assert node.request(f"/hear?to={to}&port={port}", bytes(size)).text == error
+    assert node.request(f"/hear?to={to}&port={port}", bytes(size)).text in error.split("|")
 
 
 def test_small_messages_are_packed_within_max_body(node):

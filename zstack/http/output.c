@@ -1,9 +1,14 @@
 #include "http/output.h"
 
+#include "domain.h"
+
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
+
+/* What clients that are slow to read may hold of a domain's pool. */
+#define MAX_STALLED_STEPS (SURE_STEPS / 2)
 
 enum { HEAD, BODY, TAIL, PARTS };
 
@@ -16,8 +21,60 @@ struct lent_pages {
 struct http_output {
     struct iovec unsent[PARTS];
     struct socket_loan *loan; /* of the body, or NULL */
-    char copy[];              /* of the parts that would not last */
+    struct socket *socket;
+    TAILQ_ENTRY(http_output) entry; /* while it holds steps */
+    char copy[];                    /* of the parts that would not last */
 };
+
+/* Whichever has gone longest without progress comes first. */
+static TAILQ_HEAD(, http_output) stalled = TAILQ_HEAD_INITIALIZER(stalled);
+
+static const struct body *pages_of(const struct http_output *output)
+{
+    return &((const struct lent_pages *)output->loan)->pages;
+}
+
+static size_t *stalled_steps(const struct http_output *output)
+{
+    char *pool = (char *)pages_of(output)->pool;
+    return &((struct domain *)(pool - offsetof(struct domain, port.pool)))->stalled_steps;
+}
+
+/* From the loop, since closing a connection can end any exchange. */
+static void on_crowded(struct ev_loop *loop, ev_idle *watcher, int events)
+{
+    (void)events;
+    struct http_output *output = TAILQ_FIRST(&stalled);
+    while (output && *stalled_steps(output) <= MAX_STALLED_STEPS)
+        output = TAILQ_NEXT(output, entry);
+    if (!output)
+        return;
+    socket_reset_on_close(output->socket);
+    output->socket->ready(output->socket, SOCKET_GONE);
+    ev_feed_event(loop, watcher, EV_CUSTOM);
+}
+
+static void note_stalled(struct http_output *output)
+{
+    static ev_idle crowded; /* never started, only fed */
+    TAILQ_INSERT_TAIL(&stalled, output, entry);
+    *stalled_steps(output) += body_span(pages_of(output)).count;
+    if (*stalled_steps(output) <= MAX_STALLED_STEPS)
+        return;
+    ev_set_cb(&crowded, on_crowded);
+    ev_feed_event(EV_DEFAULT, &crowded, EV_CUSTOM);
+}
+
+static void forget_stalled(struct http_output *output)
+{
+    TAILQ_REMOVE(&stalled, output, entry);
+    *stalled_steps(output) -= body_span(pages_of(output)).count;
+}
+
+static bool holds_steps(const struct http_output *output)
+{
+    return output->loan && pages_of(output)->pool;
+}
 
 static void on_returned(struct socket_loan *loan)
 {
@@ -82,8 +139,12 @@ int http_output_send(struct http_output **output, struct socket *socket,
     struct socket_loan *loan = response->pages ? lend(response->pages) : NULL;
     ssize_t written = write_some(socket, unsent, loan);
     bool has_more = written >= 0 && total(unsent);
-    if (has_more && (*output = keep(unsent, loan)))
+    if (has_more && (*output = keep(unsent, loan))) {
+        (*output)->socket = socket;
+        if (holds_steps(*output))
+            note_stalled(*output);
         return 0;
+    }
     if (loan)
         socket_loan_drop(loan);
     return has_more ? -ENOMEM : (int)MIN(written, 0);
@@ -95,12 +156,17 @@ ssize_t http_output_resume(struct http_output **output, struct socket *socket)
     if (!total((*output)->unsent)) {
         http_output_free(*output);
         *output = NULL;
+    } else if (written > 0 && holds_steps(*output)) {
+        forget_stalled(*output);
+        note_stalled(*output);
     }
     return written;
 }
 
 void http_output_free(struct http_output *output)
 {
+    if (output && holds_steps(output))
+        forget_stalled(output);
     if (output && output->loan)
         socket_loan_drop(output->loan);
     free(output);

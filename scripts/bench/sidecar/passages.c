@@ -62,7 +62,7 @@ static void start(void)
     policy.target_count = 2;
     char *pool =
         mmap(NULL, 2 * SURE_CELL_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    sidecar = (struct sidecar){&policy, pool, sure_cell_at(pool, 1), send_entry, 0};
+    sidecar = (struct sidecar){&policy, pool, sure_cell_at(pool, 1), .send_entry = send_entry};
     const char *name;
     for (uint32_t place = 0; sidecar_filter_at(place, &name); place++)
         sidecar_configure(&sidecar, place, (struct sidecar_setting){texts, sizeof texts});
@@ -75,8 +75,12 @@ pass(enum sidecar_point point, const struct sure_message *message, uint64_t call
     uint32_t target = CALLEE;
     __asm__ volatile("" : "+r"(message), "+r"(target) : "r"(&sidecar), "r"(&policy) : "memory");
     uint64_t now = SURE_SECOND + call * SURE_US, waited = 20 * SURE_US << call % 6;
-    struct sidecar_passage passage = {point,       false, message, now, target, call % IN_FLIGHT,
-                                      now - waited};
+    struct sidecar_passage passage = {point,
+                                      .message = message,
+                                      .now = now,
+                                      .target = target,
+                                      .call = call % IN_FLIGHT,
+                                      .began = now - waited};
     bool is_request = point == SIDECAR_CALL_OUT || point == SIDECAR_REQUEST_IN;
     if ((is_request && sidecar_check(&sidecar, &passage)) || sidecar_admit(&sidecar, &passage))
         exit(1);

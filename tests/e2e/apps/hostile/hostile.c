@@ -168,7 +168,7 @@ static sure_msg *loiter(sure_msg *request)
 }
 
 /* Replies early, as a stream does, and renews its request with nobody following up. */
-static sure_msg *cling(sure_msg *request)
+static _Noreturn sure_msg *cling(sure_msg *request)
 {
     enum { OP_REPLY_EARLY = 9, OP_RENEW = 10 };
     static uint32_t op[OP_SIZE / 4] = {OP_REPLY_EARLY | OP_PENDING, 200};
@@ -200,7 +200,7 @@ static sure_msg *pester(sure_msg *request)
 }
 
 /* Says READY by itself. Then it has the runtime fault on the first request, or asks for none. */
-int sure_init(void)
+void sure_reseed(void)
 {
     enum { OP_READY = 6 };
     static uint32_t op[OP_SIZE / 4] = {OP_READY | OP_PENDING};
@@ -211,7 +211,6 @@ int sure_init(void)
     if ((info = getenv("SULK_AT_INFO")))
         for (;;)
             (**(void (**)(void *))strtol(info, NULL, 0))((uint64_t[8]){(uint64_t)op, 0, 1});
-    return 0;
 }
 
 ACTIONS(ACTION(loiter), ACTION(cling), ACTION(pester), ACTION(fine), ACTION(peek), ACTION(poke),

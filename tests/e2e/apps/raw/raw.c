@@ -1,6 +1,8 @@
 /* Crosses the gate without the library, to get at what that would never ask for or look at. */
 #include "actions.h"
 
+#include <time.h>
+
 /* As in abi/gate.h. */
 enum { CALL = 1, FOLLOW_UP = 8, PENDING = 1, ROOM = 200 * 1024 };
 
@@ -50,4 +52,31 @@ static sure_msg *follow(sure_msg *request)
     return sure_printf("%d %d", first, send(request, FOLLOW_UP, event.origin));
 }
 
-ACTIONS(ACTION(leftovers), ACTION(follow))
+static sure_msg *large(sure_msg *request)
+{
+    sure_msg *reply = sure_alloc(number(request, "size"));
+    return reply ? reply : error_name(-ENOMEM);
+}
+
+/* Asks ?target= for more than a pool of replies, and takes none. */
+static _Noreturn sure_msg *deaf(sure_msg *request)
+{
+    enum { COUNT = 3200 };
+    static const char head[] = "Action\0large\0size\0"
+                               "70000";
+    static struct op ops[COUNT];
+    for (size_t i = 0; i < COUNT; i++)
+        ops[i] = (struct op){CALL,
+                             PENDING,
+                             .target = number(request, "target"),
+                             .head = head,
+                             .head_size = sizeof head,
+                             .deadline = UINT64_MAX};
+    for (uint64_t count = 0;; count += count < COUNT ? 100 : 0) {
+        (**(void (**)(void *))number(request, "info"))((uint64_t[8]){(uint64_t)ops, 0, count});
+        for (clock_t until = clock() + CLOCKS_PER_SEC / 50; clock() < until;)
+            continue;
+    }
+}
+
+ACTIONS(ACTION(leftovers), ACTION(follow), ACTION(large), ACTION(deaf))
