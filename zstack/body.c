@@ -58,13 +58,8 @@ int body_reserve(struct body *body, struct service *service, size_t more, size_t
     if (needed > limit)
         return -EMSGSIZE;
     size_t capacity = sure_min(GROWTH * needed, limit);
-    if (needed > SURE_MAX_COPIED) {
-        /* Bodies that grow side by side move each other, so while room is plenty none has to. */
-        struct sure_pool *pool = &service->domain->port.pool;
-        if (!body_move_to_pool(body, pool, limit, POOL_LOWER_HALF))
-            return 0;
-        return body_move_to_pool(body, pool, capacity, POOL_SPARE_RESERVE);
-    }
+    if (needed > SURE_MAX_COPIED)
+        return body_move_to_pool(body, &service->domain->port.pool, capacity, POOL_SPARE_RESERVE);
 
     capacity = sure_min(capacity, SURE_MAX_COPIED);
     char *data = realloc(body->data, capacity);
@@ -73,6 +68,16 @@ int body_reserve(struct body *body, struct service *service, size_t more, size_t
     body->data = data;
     body->capacity = capacity;
     return 0;
+}
+
+/* Bodies that grow side by side move each other, so while room is plenty none has to. */
+int body_reserve_upload(struct body *body, struct service *service, size_t more, size_t limit)
+{
+    size_t needed = body->size + more;
+    if (needed > sure_max(body->capacity, SURE_MAX_COPIED) && needed <= limit &&
+        !body_move_to_pool(body, &service->domain->port.pool, limit, POOL_LOWER_HALF))
+        return 0;
+    return body_reserve(body, service, more, limit);
 }
 
 /* Each VM that gets a huge page takes one fault for it, not 512. If this fails, only time is lost.
@@ -94,6 +99,13 @@ size_t body_prepare_step(struct body *body, size_t coming)
     if (!in_step && coming >= SURE_STEP)
         make_huge_if_fresh(body->data + body->size);
     return SURE_STEP - in_step;
+}
+
+bool body_count_stalled(const struct body *body, int sign)
+{
+    struct domain *domain = (void *)((char *)body->pool - offsetof(struct domain, port.pool));
+    domain->stalled_steps += sign * (long)body_span(body).count;
+    return domain->stalled_steps > SURE_STEPS / 2;
 }
 
 void body_free(struct body *body)

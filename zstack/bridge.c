@@ -198,9 +198,12 @@ static bool take_request(struct bridge *bridge, uint64_t now)
     if (!relay->status)
         load(relay, request.head, request.head_size, request.body, request.body_size,
              &service->domain->port.pool, POOL_SPARE_RESERVE);
+    bool is_event = topic_heads(relay->exchange.head, relay->exchange.head_size);
+    if (is_event && service->domain != bridge->domain) /* topics belong to their app */
+        fail(relay, -EACCES);
     if (relay->status)
         watch_refusal(relay, &request);
-    if (topic_heads(relay->exchange.head, relay->exchange.head_size))
+    if (is_event)
         relay->exchange.flow = &bridge->flow;
     link_consume(&bridge->link);
 

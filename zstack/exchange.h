@@ -28,9 +28,16 @@ struct body {
  * body can come to: its declared length, or else max_body. Returns 0, or -EBUSY without memory.
  */
 int body_reserve(struct body *body, struct service *service, size_t more, size_t limit);
+/* The same, but a large body may get all of `limit` at once, and so never move. */
+int body_reserve_upload(struct body *body, struct service *service, size_t more, size_t limit);
 /* Readies reserved room for `coming` more bytes. Returns how many to write before asking again. */
 size_t body_prepare_step(struct body *body, size_t coming);
 void body_free(struct body *body);
+/*
+ * Counts a body in a pool as waiting for a slow client (1), or no longer (-1), or only asks (0).
+ * Returns whether such bodies hold too much of that pool.
+ */
+bool body_count_stalled(const struct body *body, int sign);
 
 struct reply {
     int status;       /* the function's, 200 to 599; or -errno when the platform failed the call */

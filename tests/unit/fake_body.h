@@ -22,7 +22,7 @@ size_t service_max_body(const struct service *service)
     return service->max_body;
 }
 
-int body_reserve(struct body *body, struct service *service, size_t more, size_t limit)
+int body_reserve_upload(struct body *body, struct service *service, size_t more, size_t limit)
 {
     assert_true(body->size + more <= limit && limit <= service->max_body);
     if (service->is_full)
@@ -52,4 +52,10 @@ struct service *service_follow_ups(struct service *service)
 void exchange_refuse(struct exchange *exchange, int error)
 {
     assert_true(exchange->service && exchange->head && error < 0);
+}
+
+bool body_count_stalled(const struct body *body, int sign)
+{
+    (void)body, (void)sign;
+    return false;
 }

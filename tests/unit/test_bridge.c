@@ -100,9 +100,43 @@ static void errors_that_nobody_reads_are_charged(void **state)
     assert_true(service->domain->relayed.bytes >= 4000 * sizeof(struct exchange));
 }
 
+static void an_event_does_not_leave_its_domain(void **state)
+{
+    (void)state;
+    int pool = memfd_create("other", 0);
+    assert_int_equal(ftruncate(pool, SURE_POOL_SIZE), 0);
+    obey((struct gateway_order){.kind = GATEWAY_DOMAIN,
+                                .domain = 1,
+                                .member = {GATEWAY_ID, GATEWAY_SEAT}},
+         pool, eventfd(0, EFD_NONBLOCK));
+    obey((struct gateway_order){.kind = GATEWAY_SERVICE,
+                                .domain = 1,
+                                .service = {.number = 1, .timeout = SURE_MAX_TIMEOUT}},
+         -1, -1);
+    struct sure_control up = {.cell = LINK_CELL + 1,
+                              .peer = CALLER_ID,
+                              .peer_seat = CALLER_SEAT,
+                              .target = SURE_INBOUND,
+                              .service = 1};
+    obey((struct gateway_order){.kind = SURE_CONTROL_LINK_UP, .control = up}, -1, -1);
+    struct sure_link link;
+    up = (struct sure_control){.cell = up.cell, .peer = GATEWAY_ID, .peer_seat = GATEWAY_SEAT};
+    link_open(&link, &port, &up, LINK_CALLER);
+
+    static const char head[] = ":topic\0$schedule";
+    struct sure_message message = {.deadline = SURE_NEVER, .head = head, .head_size = sizeof head};
+    assert_true(link_send(&link, &message));
+    port_flush(&port);
+    bridges_pump(service->domain, node_clock());
+    port_flush(&service->domain->port);
+    assert_int_equal(link_peek(&link, &message), 1);
+    assert_int_equal(message.status, -EACCES);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_event_does_not_leave_its_domain),
         cmocka_unit_test(calls_wait_in_the_order_that_they_came),
         cmocka_unit_test(a_link_that_policy_has_closed_carries_nothing),
         cmocka_unit_test(errors_that_nobody_reads_are_charged),

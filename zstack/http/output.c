@@ -1,14 +1,9 @@
 #include "http/output.h"
 
-#include "domain.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-
-/* What clients that are slow to read may hold of a domain's pool. */
-#define MAX_STALLED_STEPS (SURE_STEPS / 2)
 
 enum { HEAD, BODY, TAIL, PARTS };
 
@@ -34,18 +29,12 @@ static const struct body *pages_of(const struct http_output *output)
     return &((const struct lent_pages *)output->loan)->pages;
 }
 
-static size_t *stalled_steps(const struct http_output *output)
-{
-    char *pool = (char *)pages_of(output)->pool;
-    return &((struct domain *)(pool - offsetof(struct domain, port.pool)))->stalled_steps;
-}
-
 /* From the loop, since closing a connection can end any exchange. */
 static void on_crowded(struct ev_loop *loop, ev_idle *watcher, int events)
 {
     (void)events;
     struct http_output *output = TAILQ_FIRST(&stalled);
-    while (output && *stalled_steps(output) <= MAX_STALLED_STEPS)
+    while (output && !body_count_stalled(pages_of(output), 0))
         output = TAILQ_NEXT(output, entry);
     if (!output)
         return;
@@ -58,8 +47,7 @@ static void note_stalled(struct http_output *output)
 {
     static ev_idle crowded; /* never started, only fed */
     TAILQ_INSERT_TAIL(&stalled, output, entry);
-    *stalled_steps(output) += body_span(pages_of(output)).count;
-    if (*stalled_steps(output) <= MAX_STALLED_STEPS)
+    if (!body_count_stalled(pages_of(output), 1))
         return;
     ev_set_cb(&crowded, on_crowded);
     ev_feed_event(EV_DEFAULT, &crowded, EV_CUSTOM);
@@ -68,7 +56,7 @@ static void note_stalled(struct http_output *output)
 static void forget_stalled(struct http_output *output)
 {
     TAILQ_REMOVE(&stalled, output, entry);
-    *stalled_steps(output) -= body_span(pages_of(output)).count;
+    body_count_stalled(pages_of(output), -1);
 }
 
 static bool holds_steps(const struct http_output *output)

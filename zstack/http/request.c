@@ -273,7 +273,7 @@ static int reserve(struct http_request *request, size_t more)
         return 0;
     if (request->desk)
         return request->desk->reserve(request, more);
-    return body_reserve(body, request->exchange.service, more, request->body_limit);
+    return body_reserve_upload(body, request->exchange.service, more, request->body_limit);
 }
 
 static size_t feed_payload(struct http_request *request, const char *data, size_t size)
