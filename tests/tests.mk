@@ -3,12 +3,13 @@
 test:
 	@scripts/setup.sh build test
 	@$(MAKE) all dpdk
-	@$(MAKE) lint
-	@$(MAKE) unit
-	@$(MAKE) model
-	@$(MAKE) fuzz
+	@$(MAKE) lane checks
 	@$(MAKE) e2e
-	@$(MAKE) lane
+
+# The lane keeps one core busy, and has timeouts to meet. These take what it leaves.
+.PHONY: checks
+checks:
+	@for target in lint unit model fuzz; do nice $(MAKE) $$target || exit; done
 
 lint: $(FETCHED)/fetched $(O)/config.h $(O)/syscall_names.h
 	@scripts/lint.sh $(O)

@@ -39,10 +39,11 @@ static bool find_toolchain(const struct app *app, const struct app_function *fun
         return true;
     /* From the root, where rustup finds no app's rust-toolchain.toml. It would warn of a make's
      * jobs. */
-    FILE *answer = popen("cd / && unset MAKEFLAGS && PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin && "
-                         "command -v rustc >/dev/null && root=$(rustc --print sysroot) && "
-                         "[ -x \"$root/bin/cargo\" ] && \"$root/bin/rustc\" -V && echo \"$root\"",
-                         "re");
+    FILE *answer =
+        popen("cd / && unset MAKEFLAGS MFLAGS && PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin && "
+              "command -v rustc >/dev/null && root=$(rustc --print sysroot) && "
+              "[ -x \"$root/bin/cargo\" ] && \"$root/bin/rustc\" -V && echo \"$root\"",
+              "re");
     char root[PATH_MAX];
     int minor;
     bool found = answer && fscanf(answer, "rustc 1.%d%*[^\n] %4095[^\n]", &minor, root) == 2;
