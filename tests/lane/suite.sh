@@ -3,6 +3,7 @@
 set -euo pipefail
 
 export SURE_SETUPS="kvm-mpk kvm-paging native"
+export SURE_BLANK_VMS=1 # each takes an emulated processor long to make
 export CI=1 # so that a skip is a failure
 
 # A cgroup v2 group that has the cpu controller and holds processes, as systemd delegates one.
