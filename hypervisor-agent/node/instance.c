@@ -85,10 +85,14 @@ static void watch(struct instance *instance)
     uint64_t since =
         atomic_load_explicit(&domain_seat(&instance->member)->busy_since, memory_order_relaxed);
     uint64_t due = (since && since < now ? since : now) + allowed;
-    if (due <= now)
+    if (due <= now) {
         instance_kill(instance, "it ran past its timeout");
-    else
-        watch_until(instance, due);
+        return;
+    }
+    watch_until(instance, due);
+    /* Wakes one that waits only for follow-ups which have expired meanwhile. */
+    if (instance->state == INSTANCE_DRAINING)
+        instance_send(instance, SURE_CONTROL_STOP, NULL, 0);
 }
 
 /* A large reply dies with its sender until it is taken, which rings no doorbell. */
@@ -166,9 +170,9 @@ static bool hear(struct instance *instance, const struct sure_message *message)
         return instance->state == INSTANCE_STOPPING ||
                linking_connect(&instance->member, &body.control);
     case SURE_CONTROL_DRAINED:
-        if (instance->state != INSTANCE_DRAINING || instance->drained_at)
+        if (instance->state != INSTANCE_DRAINING)
             return instance->state == INSTANCE_STOPPING;
-        instance->drained_at = node_clock();
+        instance->drained_at = instance->drained_at ?: node_clock();
         leave_once_replies_are_taken(instance);
         return true;
     default:

@@ -64,7 +64,8 @@ enum sure_event_kind {
     SURE_EVENT_REQUEST = 1,
     /*
      * A call has ended, with an HTTP status or -errno. After -ERESTART the callee never saw it: the
-     * function holds its buffer again, under the same handle, and should submit it once more.
+     * function holds the steps of its buffer that the body reached, if any, under the same handle,
+     * and should submit it once more.
      */
     SURE_EVENT_OUTCOME,
     SURE_EVENT_FOLLOW_UP, /* a request that counts neither against `concurrency` nor `timeout` */

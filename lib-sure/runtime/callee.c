@@ -325,7 +325,13 @@ uint32_t callee_open_count(void)
 
 bool callee_is_idle(void)
 {
-    return !open_count[false] && !open_count[true];
+    if (!TAILQ_EMPTY(&watched))
+        return false;
+    /* The watchdog does not see these, and past their deadlines nobody waits for them. */
+    for (uint32_t i = 0; i < requests_used; i++)
+        if (requests[i].open && runtime.now < requests[i].deadline)
+            return false;
+    return true;
 }
 
 uint64_t callee_busy_since(void)

@@ -77,6 +77,15 @@ def test_replies_that_nobody_takes_leave_room_for_others(host_setup, callee):
         assert has_room(node, "deaf")
 
 
+def test_an_unanswered_follow_up_does_not_keep_an_instance(host_setup):
+    app = variant(APPS / "raw", "lingering", {"f": LARGE | {"route": "/", "timeout": "500ms"}})
+    path = f"/linger?info={constant('GUEST_INFO')}"
+    with host_setup.start(app) as node, start_request(node, path, "lingering") as client:
+        assert b"chunked" in client.recv(1000)
+        node.command("scale", "lingering/f", "0").check_returncode()
+        wait_for(lambda: not instance(node, "f"), seconds=5)
+
+
 def test_clients_that_do_not_read_leave_room_for_others(host_setup):
     app = variant(APPS / "raw", "slow", {"near": LARGE | {"route": "/near"}})
     with host_setup.start(app) as node, ExitStack() as clients:

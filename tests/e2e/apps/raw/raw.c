@@ -4,7 +4,7 @@
 #include <time.h>
 
 /* As in abi/gate.h. */
-enum { CALL = 1, FOLLOW_UP = 8, PENDING = 1, ROOM = 200 * 1024 };
+enum { CALL = 1, REPLY = 2, FOLLOW_UP = 8, REPLY_EARLY = 9, PENDING = 1, ROOM = 200 * 1024 };
 
 struct op {
     uint16_t kind;
@@ -79,4 +79,15 @@ static _Noreturn sure_msg *deaf(sure_msg *request)
     }
 }
 
-ACTIONS(ACTION(leftovers), ACTION(follow), ACTION(large), ACTION(deaf))
+/* As an instance's first request: opens a stream, takes the first pull, and never answers that. */
+static _Noreturn sure_msg *linger(sure_msg *request)
+{
+    static const char head[] = ":stream\0abcdefabcdefabcdefabcdefabcdefab";
+    struct op op = {REPLY_EARLY, PENDING, 200, .head = head, .head_size = sizeof head};
+    for (;; op = (struct op){REPLY, op.kind == REPLY_EARLY ? PENDING : 0, 200}) {
+        uint64_t batch[8] = {(uint64_t)&op, (uint64_t)&event, 1 | (uint64_t)ROOM << 32, UINT64_MAX};
+        (**(void (**)(void *))number(request, "info"))(batch);
+    }
+}
+
+ACTIONS(ACTION(linger), ACTION(leftovers), ACTION(follow), ACTION(large), ACTION(deaf))
