@@ -25,7 +25,7 @@ static struct {
 } event;
 
 /* Sends function 1 the request's body as a head, and waits for the outcome. */
-static int send(const sure_msg *request, uint16_t kind, uint64_t origin)
+static int send(sure_msg *request, uint16_t kind, uint64_t origin)
 {
     struct op op = {.kind = kind,
                     .result = PENDING,
