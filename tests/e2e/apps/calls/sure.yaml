@@ -17,6 +17,7 @@ functions:
   back:
     source: [calls.c]
     route: /back
+    scale: {max: 1} # its statistics are one instance's
     max_body: 256MiB
   tiny: {source: [calls.c], max_body: 1KiB}
   single: {source: [calls.c], route: /single, concurrency: 1, scale: {max: 1}}
