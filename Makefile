@@ -48,7 +48,8 @@ HOST_INCLUDES := -Ihypervisor-agent -Izstack -isystem /usr/share/include/llhttp
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 host_FLAGS := $(HOSTED) $(HOST_INCLUDES) -flto=auto
-runtime_FLAGS := -ffreestanding -fpie -fvisibility=hidden -mgeneral-regs-only -fno-stack-protector \
+# That tuning clears a small struct with plain stores, not the slow-starting `rep stos`.
+runtime_FLAGS := -mtune=icelake-server -ffreestanding -fpie -fvisibility=hidden -mgeneral-regs-only -fno-stack-protector \
 	-fno-asynchronous-unwind-tables -fcf-protection=none -flto=auto
 function_FLAGS := -Ilib-sure/include -fno-pie -fvisibility=hidden -fstack-clash-protection -flto=auto
 unit_FLAGS := $(HOST_INCLUDES) -Ilib-sure/include $(SANITIZE)

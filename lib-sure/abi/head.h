@@ -19,6 +19,15 @@ struct head_field {
     size_t name_size, value_size;
 };
 
+/* Whether the first field has this name. */
+static inline bool head_starts_with(const char *head, size_t size, const char *name)
+{
+    for (size_t i = 0; i + 1 < size && head[i] == name[i]; i++)
+        if (!name[i])
+            return true;
+    return false;
+}
+
 /* Reads the field at *cursor and moves past it. False at the end, or at a field cut short. */
 static inline bool head_next(const char **cursor, const char *end, struct head_field *field)
 {

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "abi/head.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -63,11 +65,7 @@ static inline bool topic_matches(const char *filter, const char *topic)
 
 static inline bool topic_heads(const char *head, size_t head_size)
 {
-    uint64_t start = 0, wanted = 0;
-    if (head_size > sizeof HEAD_TOPIC)
-        __builtin_memcpy(&start, head, sizeof HEAD_TOPIC);
-    __builtin_memcpy(&wanted, HEAD_TOPIC, sizeof HEAD_TOPIC);
-    return start == wanted;
+    return head_starts_with(head, head_size, HEAD_TOPIC);
 }
 
 /* Moves past the next subscription that matches, and returns its target; or -1. Zeros end a table.

@@ -110,6 +110,7 @@ static inline long ring_peek(struct ring_reader *ring, const char **frame)
             return 0;
     }
     size_t offset = ring->position % SURE_RING_SIZE;
+    __builtin_prefetch(ring->data + offset + RING_ALIGN);
     size_t size = *(const volatile uint32_t *)(ring->data + offset);
     if (size == 0) {
         ring->position += SURE_RING_SIZE - offset;

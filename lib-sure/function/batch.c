@@ -14,6 +14,10 @@ static uint32_t op_count;
 static bool has_unsettled;
 static char events[2 * SURE_MAX_EVENT] LARGE_ZEROS __attribute__((aligned(64)));
 
+#define FOR_EACH_EVENT(event, end)                                                        \
+    for (const struct sure_event *event = (void *)events; (char *)event < events + (end); \
+         event = (void *)((char *)event + event->size))
+
 static uint64_t patience = MAX_PATIENCE;
 static uint64_t last_crossing;
 
@@ -142,9 +146,10 @@ uint64_t batch_cross(uint64_t wake_at)
         patience = sure_min(patience, MIN_PATIENCE + PATIENCE_FACTOR * (last_crossing - began));
     settle();
 
-    for (const char *next = events; next < events + batch.event_size;) {
-        const struct sure_event *event = (const struct sure_event *)next;
-        next += event->size;
+    FOR_EACH_EVENT (event, batch.event_size)
+        if (event->kind == SURE_EVENT_OUTCOME)
+            call_prefetch(event);
+    FOR_EACH_EVENT (event, batch.event_size) {
         if (event->kind == SURE_EVENT_REQUEST)
             fibers_take_request(event);
         else if (event->kind == SURE_EVENT_FOLLOW_UP)

@@ -85,6 +85,11 @@ void call_submitted(const struct sure_op *op)
         end(call, op->result);
 }
 
+void call_prefetch(const struct sure_event *event)
+{
+    __builtin_prefetch((const void *)event->cookie);
+}
+
 void call_ended(const struct sure_event *event)
 {
     struct call *call = (struct call *)event->cookie;

@@ -197,6 +197,18 @@ static struct fiber *start_request(uint64_t now)
     return NULL;
 }
 
+/* With many fibers, their stacks have left the cache and the TLB since they last ran. */
+static void prefetch_next_runnable(void)
+{
+    const struct fiber *next = TAILQ_FIRST(&runnable);
+    if (!next)
+        return;
+    for (int line = 0; line < 4; line++)
+        __builtin_prefetch((char *)next->stack_pointer + 64L * line);
+    const struct fiber *after = TAILQ_NEXT(next, entry);
+    __builtin_prefetch(after);
+}
+
 /* Finishing what has been started comes first, but it may never end, so not for long. */
 static struct fiber *next_fiber(uint64_t now)
 {
@@ -207,8 +219,10 @@ static struct fiber *next_fiber(uint64_t now)
         if ((fiber = start_request(now)))
             return fiber;
     }
-    if ((fiber = TAILQ_FIRST(&runnable)))
-        TAILQ_REMOVE(&runnable, fiber, entry);
+    if (!(fiber = TAILQ_FIRST(&runnable)))
+        return NULL;
+    TAILQ_REMOVE(&runnable, fiber, entry);
+    prefetch_next_runnable();
     return fiber;
 }
 

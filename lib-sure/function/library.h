@@ -172,6 +172,9 @@ sure_msg *call_take_reply(struct call *call);
 sure_msg *call_and_wait(struct call *call, const char *function, sure_msg *request);
 void call_learn_names(char **names, int count);
 void call_submitted(const struct sure_op *op);
+/* Each call lies on another stack, so on another page: a batch of them is best asked for at once.
+ */
+void call_prefetch(const struct sure_event *event);
 void call_ended(const struct sure_event *event);
 
 /* connect.c and listen.c */

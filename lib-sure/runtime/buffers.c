@@ -27,7 +27,7 @@ static bool fits_with_offers(uint64_t steps, uint64_t limit)
 
 bool buffer_fits_link(struct pool_span buffer, const struct sure_link *link)
 {
-    return !buffer.count ||
+    return !buffer.count || most_on_offer + buffer.count <= QUOTA_STEPS ||
            pool_count_offers(&runtime.port.pool, link->cell) + buffer.count <= QUOTA_STEPS;
 }
 

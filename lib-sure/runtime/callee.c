@@ -123,11 +123,8 @@ static enum sure_request_kind kind_of(const struct sure_message *request)
 {
     if (topic_heads(request->head, request->head_size))
         return SURE_REQUEST_EVENT;
-    size_t same = 0;
-    while (same < sizeof HEAD_PORT && same < request->head_size &&
-           request->head[same] == HEAD_PORT[same])
-        same++;
-    return same == sizeof HEAD_PORT ? SURE_REQUEST_CONNECTION : SURE_REQUEST_PLAIN;
+    bool is_connection = head_starts_with(request->head, request->head_size, HEAD_PORT);
+    return is_connection ? SURE_REQUEST_CONNECTION : SURE_REQUEST_PLAIN;
 }
 
 /* For a request whose buffer has been taken. Returns the sidecar's verdict. */
@@ -148,12 +145,10 @@ static int hand_over(struct inbound *inbound, struct sure_message *message,
         pay_debts(inbound);
         return verdict;
     }
-    struct sure_event event = {
-        .kind = inbound->for_follow_ups ? SURE_EVENT_FOLLOW_UP : SURE_EVENT_REQUEST,
-        .request = open_request(inbound, message, trace),
-        .deadline = message->deadline,
-    };
-    event_add(events, event, message);
+    struct sure_event *event = event_add(events, message);
+    event->kind = inbound->for_follow_ups ? SURE_EVENT_FOLLOW_UP : SURE_EVENT_REQUEST;
+    event->request = open_request(inbound, message, trace);
+    event->deadline = message->deadline;
     return 0;
 }
 

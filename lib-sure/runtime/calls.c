@@ -1,6 +1,8 @@
 /* Calls from this function: passes them through the sidecar to the core's caller, and back. */
 #include "runtime/runtime.h"
 
+#define FEWEST_TO_SPLIT 32
+
 static struct sure_call slots[SURE_MAX_CALLS];
 /* By slot. A slot's own cookie is its number. */
 static struct note {
@@ -11,6 +13,7 @@ static struct note {
 static struct sure_target targets[SURE_MAX_TARGETS];
 static struct sure_outbound outbounds[CONFIG_SURE_MAX_LINKS]; /* unused ones have no target */
 static struct sure_caller caller;
+static uint32_t under_way;
 /* An instance is one publisher. While one of its events waits, in this pass so do the later ones.
  */
 static struct stream_of_events {
@@ -86,6 +89,7 @@ static int send_call(const struct sure_op *op, struct sure_message *message,
     notes[passage->call] =
         (struct note){op->cookie, passage->began, op->target, passage->is_follow_up};
     buffer_revoke(message->buffer);
+    under_way++;
     return 0;
 }
 
@@ -159,11 +163,23 @@ static void admit_reply(struct sure_message *reply, const struct sidecar_passage
     }
 }
 
+/*
+ * Calls that all travel as one batch keep caller and callee waiting for each other in turn. With a
+ * core for each, two halves keep both at work; without, they would only double the crossings.
+ */
+static uint32_t outcomes_per_batch(void)
+{
+    return under_way >= FEWEST_TO_SPLIT && idle_has_core() ? (under_way + 1) / 2 : UINT32_MAX;
+}
+
 void calls_collect(struct event_queue *events)
 {
     struct sure_outcome outcome;
-    while (events->room >= SURE_MAX_EVENT &&
-           caller_next(&caller, clock_to_node(runtime.now), &outcome)) {
+    for (uint32_t left = outcomes_per_batch();
+         left && events->room >= SURE_MAX_EVENT &&
+         caller_next(&caller, clock_to_node(runtime.now), &outcome);
+         left--) {
+        under_way--;
         struct sure_message *reply = &outcome.reply;
         const struct note *note = &notes[outcome.cookie];
         clock_catch_up(reply);
@@ -179,9 +195,10 @@ void calls_collect(struct event_queue *events)
         if (reply->status > 0)
             admit_reply(reply, &passage, events);
         sidecar_observe(&runtime.sidecar, &passage, reply->status < 0 ? reply->status : 0);
-        struct sure_event event = {
-            .kind = SURE_EVENT_OUTCOME, .cookie = note->cookie, .origin = reply->origin};
-        event_add(events, event, reply);
+        struct sure_event *event = event_add(events, reply);
+        event->kind = SURE_EVENT_OUTCOME;
+        event->cookie = note->cookie;
+        event->origin = reply->origin;
     }
 }
 

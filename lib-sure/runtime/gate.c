@@ -74,21 +74,23 @@ void event_withdraw(const struct event_queue *events, const struct sure_message 
     pool_release(&runtime.port.pool, message->buffer);
 }
 
-void event_add(struct event_queue *events, struct sure_event event,
-               const struct sure_message *message)
+struct sure_event *event_add(struct event_queue *events, const struct sure_message *message)
 {
-    event.size = (sizeof event + staged_size(message) + 7) & ~7UL;
-    event.status = (int16_t)message->status;
-    event.head_size = message->head_size;
-    event.body_size = message->body_size;
+    uint32_t size = (sizeof(struct sure_event) + staged_size(message) + 7) & ~7UL;
+    struct sure_event *event = (struct sure_event *)events->next;
+    *event = (struct sure_event){
+        .size = size,
+        .status = (int16_t)message->status,
+        .head_size = message->head_size,
+        .body_size = message->body_size,
+    };
     if (message->buffer.count) {
-        event.buffer = message->buffer.first + 1;
-        event.body = buffer_give(message->buffer, message->body_size);
+        event->buffer = message->buffer.first + 1;
+        event->body = buffer_give(message->buffer, message->body_size);
     }
-
-    *(struct sure_event *)events->next = event;
-    events->next += event.size;
-    events->room -= event.size;
+    events->next += size;
+    events->room -= size;
+    return event;
 }
 
 static int tell_agent(enum sure_control_kind kind, uint64_t body, size_t size)

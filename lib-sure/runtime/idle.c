@@ -76,3 +76,8 @@ void idle_end(void)
         port_disarm(&runtime.port);
     state = WORKING;
 }
+
+bool idle_has_core(void)
+{
+    return state == SPINNING;
+}

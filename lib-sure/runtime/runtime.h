@@ -46,9 +46,8 @@ void *function_memory(uint64_t address, size_t size);
 void event_stage(const struct event_queue *events, struct sure_message *message);
 /* Leaves nothing of a staged message where the function could read it, and frees its buffer. */
 void event_withdraw(const struct event_queue *events, const struct sure_message *message);
-/* Gives the staged message to the function, which then holds its buffer. */
-void event_add(struct event_queue *events, struct sure_event event,
-               const struct sure_message *message);
+/* Gives the function the staged message, and so its buffer. The caller says what kind of event. */
+struct sure_event *event_add(struct event_queue *events, const struct sure_message *message);
 /* The message that an operation describes. */
 struct sure_message op_message(const struct sure_op *op);
 
@@ -153,3 +152,5 @@ const char *topics_of(const struct sure_message *call);
 void idle_wait(uint64_t wake_at);
 /* Called when there is work again. */
 void idle_end(void);
+/* Whether it is spinning, which it goes on doing only while its peers run on other cores. */
+bool idle_has_core(void);
