@@ -28,6 +28,8 @@ $(O)/unit/%: $(O)/obj/unit/tests/unit/%.c.o $(O)/obj/unit.a
 	@mkdir -p $(@D)
 	$(call link,unit) $(O)/obj/unit.a $(AGENT_LIBS) -lcmocka
 
+$(O)/unit/test_runtime: $(call objects,unit,$(call sources,lib-sure/runtime))
+
 unit: $(UNIT_TESTS)
 	@for test in $^; do $$test || exit; done
 

@@ -58,6 +58,7 @@ def status_of(task):
 def assert_jailed(pid):
     process = Path(f"/proc/{pid}")
     assert name_of(pid) in ("sure-kvm", "qemu-system-x86")
+    assert "Max core file size 0 0 " in " ".join((process / "limits").read_text().split())
     for task in (process / "task").iterdir():
         try:
             status = status_of(task)

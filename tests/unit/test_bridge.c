@@ -1,18 +1,21 @@
-/* What a caller in another domain can make the gateway keep. The test plays it and the agent. */
+/* What callers and clients can make the gateway keep. The test plays them and the agent. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "builtin.h"
 #include "domain.h"
 
 enum { GATEWAY_SEAT = 1, CALLER_SEAT, LINK_CELL, GATEWAY_ID, CALLER_ID };
+enum { NEAR, FAR }; /* domains, with a service each. The caller is in the first */
 
 static struct service *service;
 static struct sure_port port;
@@ -28,27 +31,43 @@ static void obey(struct gateway_order order, int first, int second)
     assert_int_equal(domains_obey(&order, (int[]){first, second}), 0);
 }
 
+static void add_domain(uint32_t number, uint64_t max_body)
+{
+    int pool = memfd_create("pool", 0);
+    assert_int_equal(ftruncate(pool, SURE_POOL_SIZE), 0);
+    obey((struct gateway_order){GATEWAY_DOMAIN, number, .member = {GATEWAY_ID, GATEWAY_SEAT}}, pool,
+         eventfd(0, EFD_NONBLOCK));
+    obey((struct gateway_order){GATEWAY_SERVICE, number,
+                                .service = {number, SURE_MAX_TIMEOUT, max_body}},
+         -1, -1);
+}
+
+static void link_to(struct sure_link *link, uint32_t callee, uint32_t cell)
+{
+    struct sure_control up = {.cell = cell,
+                              .peer = CALLER_ID,
+                              .peer_seat = CALLER_SEAT,
+                              .target = SURE_INBOUND,
+                              .service = callee};
+    obey((struct gateway_order){.kind = SURE_CONTROL_LINK_UP, .control = up},
+         cell == LINK_CELL ? eventfd(0, EFD_NONBLOCK) : -1, -1);
+    up = (struct sure_control){.cell = cell, .peer = GATEWAY_ID, .peer_seat = GATEWAY_SEAT};
+    link_open(link, &port, &up, LINK_CALLER);
+}
+
 static int link_up(void **state)
 {
     (void)state;
-    int pool = memfd_create("pool", 0), channel[2];
-    if (ftruncate(pool, SURE_POOL_SIZE) || socketpair(AF_UNIX, SOCK_SEQPACKET, 0, channel))
+    int channel[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, channel))
         return -1;
     domains_start(channel[0]);
-    obey((struct gateway_order){.kind = GATEWAY_DOMAIN, .member = {GATEWAY_ID, GATEWAY_SEAT}}, pool,
-         eventfd(0, EFD_NONBLOCK));
-    obey((struct gateway_order){.kind = GATEWAY_SERVICE, .service.timeout = SURE_MAX_TIMEOUT}, -1,
-         -1);
-    struct sure_control up = {
-        .cell = LINK_CELL, .peer = CALLER_ID, .peer_seat = CALLER_SEAT, .target = SURE_INBOUND};
-    obey((struct gateway_order){.kind = SURE_CONTROL_LINK_UP, .control = up},
-         eventfd(0, EFD_NONBLOCK), -1);
-
-    service = service_numbered(0);
+    add_domain(NEAR, 0);
+    add_domain(FAR, SURE_MAX_BODY);
+    service = service_numbered(NEAR);
     port = (struct sure_port){.pool = {service->domain->port.pool.base, CALLER_ID},
                               .ring_doorbell = ring_nobody};
-    up = (struct sure_control){.cell = LINK_CELL, .peer = GATEWAY_ID, .peer_seat = GATEWAY_SEAT};
-    link_open(&to_gateway, &port, &up, LINK_CALLER);
+    link_to(&to_gateway, NEAR, LINK_CELL);
     return 0;
 }
 
@@ -103,25 +122,8 @@ static void errors_that_nobody_reads_are_charged(void **state)
 static void an_event_does_not_leave_its_domain(void **state)
 {
     (void)state;
-    int pool = memfd_create("other", 0);
-    assert_int_equal(ftruncate(pool, SURE_POOL_SIZE), 0);
-    obey((struct gateway_order){.kind = GATEWAY_DOMAIN,
-                                .domain = 1,
-                                .member = {GATEWAY_ID, GATEWAY_SEAT}},
-         pool, eventfd(0, EFD_NONBLOCK));
-    obey((struct gateway_order){.kind = GATEWAY_SERVICE,
-                                .domain = 1,
-                                .service = {.number = 1, .timeout = SURE_MAX_TIMEOUT}},
-         -1, -1);
-    struct sure_control up = {.cell = LINK_CELL + 1,
-                              .peer = CALLER_ID,
-                              .peer_seat = CALLER_SEAT,
-                              .target = SURE_INBOUND,
-                              .service = 1};
-    obey((struct gateway_order){.kind = SURE_CONTROL_LINK_UP, .control = up}, -1, -1);
     struct sure_link link;
-    up = (struct sure_control){.cell = up.cell, .peer = GATEWAY_ID, .peer_seat = GATEWAY_SEAT};
-    link_open(&link, &port, &up, LINK_CALLER);
+    link_to(&link, FAR, LINK_CELL + 1);
 
     static const char head[] = ":topic\0$schedule";
     struct sure_message message = {.deadline = SURE_NEVER, .head = head, .head_size = sizeof head};
@@ -133,10 +135,125 @@ static void an_event_does_not_leave_its_domain(void **state)
     assert_int_equal(message.status, -EACCES);
 }
 
+/* Its steps are never touched, so they take no memory. */
+static void large_requests_past_the_quota_stay_in_their_ring(void **state)
+{
+    (void)state;
+    enum { CELL = LINK_CELL + 2, FITTING = QUOTA_STEPS * SURE_STEP / SURE_MAX_BODY };
+    struct sure_link link;
+    link_to(&link, FAR, CELL);
+    for (size_t i = 0; i < FITTING + 1; i++) {
+        bool dirty;
+        struct sure_message request = {
+            .deadline = SURE_NEVER,
+            .body_size = SURE_MAX_BODY,
+            .buffer = pool_claim(&port.pool, SURE_MAX_BODY, POOL_WHOLE, &dirty)};
+        assert_true(request.buffer.count && link_send(&link, &request));
+    }
+    port_flush(&port);
+    bridges_pump(service->domain, node_clock());
+    port_flush(&service->domain->port);
+    assert_int_equal(pool_count_offers(&port.pool, CELL), pool_steps(SURE_MAX_BODY));
+
+    struct sure_control down = {.cell = CELL, .target = SURE_INBOUND};
+    obey((struct gateway_order){.kind = SURE_CONTROL_LINK_DOWN, .control = down}, -1, -1);
+    bridges_pump(service->domain, node_clock());
+    assert_int_equal(service->domain->relayed.steps, 0);
+}
+
+static int take_job(void *place, struct exchange *exchange)
+{
+    exchange->job = *(struct exchange **)place = exchange;
+    return 0;
+}
+
+/* `held` stands for the domain's other calls, which would take long to fill. */
+static int status_of_reply(struct sure_link *link, size_t held)
+{
+    static const struct builtin jobs = {.start = take_job};
+    static struct exchange *job;
+    struct service *far = service_numbered(FAR);
+    struct sure_message message = {.deadline = SURE_NEVER};
+    assert_true(link_send(link, &message));
+    port_flush(&port);
+    bridges_pump(service->domain, node_clock());
+    far->builtin = &jobs;
+    far->builtin_state = &job;
+    exchanges_send(far->domain, node_clock());
+    far->builtin = NULL;
+
+    service->domain->relayed.bytes += held;
+    builtin_finish(job, &(struct reply){.status = 200, .data = "x", .size = 1});
+    service->domain->relayed.bytes -= held;
+    bridges_pump(service->domain, node_clock());
+    port_flush(&service->domain->port);
+    assert_int_equal(link_peek(link, &message), 1);
+    link_consume(link);
+    port_flush(&port);
+    return message.status;
+}
+
+static void replies_fail_past_twice_the_heap_that_requests_get(void **state)
+{
+    (void)state;
+    struct sure_link link;
+    link_to(&link, FAR, LINK_CELL + 3);
+    assert_int_equal(status_of_reply(&link, 127 * SURE_MIB), 200);
+    assert_int_equal(status_of_reply(&link, 128 * SURE_MIB), -EBUSY);
+}
+
+static void stalled_uploads_get_all_their_room_only_in_half_of_the_pool(void **state)
+{
+    (void)state;
+    enum { GENEROUS = SURE_STEPS / 2 * SURE_STEP / SURE_MAX_BODY, UPLOADS = 4 * GENEROUS };
+    struct body uploads[UPLOADS] = {0};
+    for (size_t i = 0; i < UPLOADS; i++) {
+        assert_int_equal(body_reserve_upload(&uploads[i], service_numbered(FAR),
+                                             SURE_MAX_COPIED + 1, SURE_MAX_BODY),
+                         0);
+        assert_int_equal(uploads[i].capacity, i < GENEROUS ? SURE_MAX_BODY : SURE_STEP);
+    }
+    for (size_t i = 0; i < UPLOADS; i++)
+        body_free(&uploads[i]);
+}
+
+static struct {
+    size_t count;
+    const struct exchange *last;
+    int status;
+} ended;
+
+static void note_end(struct exchange *exchange, struct reply *reply)
+{
+    ended.count++;
+    ended.last = exchange;
+    ended.status = reply->status;
+}
+
+static void a_function_has_only_so_many_requests_waiting(void **state)
+{
+    (void)state;
+    enum { MOST = 16384 };
+    static struct exchange *exchanges;
+    assert_non_null(exchanges = calloc(MOST + 1, sizeof *exchanges));
+    for (size_t i = 0; i <= MOST; i++) {
+        exchanges[i] = (struct exchange){.service = service_numbered(FAR), .done = note_end};
+        exchange_start(&exchanges[i]);
+    }
+    exchanges_send(service_numbered(FAR)->domain, node_clock());
+    assert_int_equal(ended.count, 1);
+    assert_ptr_equal(ended.last, &exchanges[MOST]);
+    assert_int_equal(ended.status, -EBUSY);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(an_event_does_not_leave_its_domain),
+        cmocka_unit_test(large_requests_past_the_quota_stay_in_their_ring),
+        cmocka_unit_test(replies_fail_past_twice_the_heap_that_requests_get),
+        cmocka_unit_test(stalled_uploads_get_all_their_room_only_in_half_of_the_pool),
+        cmocka_unit_test(a_function_has_only_so_many_requests_waiting),
         cmocka_unit_test(calls_wait_in_the_order_that_they_came),
         cmocka_unit_test(a_link_that_policy_has_closed_carries_nothing),
         cmocka_unit_test(errors_that_nobody_reads_are_charged),

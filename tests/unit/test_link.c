@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -161,6 +162,62 @@ static void a_closed_link_leaves_its_cell_alone(void **state)
     caller.link.out.indexes->written = 0;
     flush(&caller);
     assert_int_equal(caller.link.out.indexes->written, 0);
+}
+
+static sigjmp_buf death;
+
+static void die(int signal)
+{
+    siglongjmp(death, signal);
+}
+
+/* It dies at its first store to the page of these indexes. */
+static void die_in_flush(struct end *end, struct sure_ring_indexes *indexes)
+{
+    char *page = (char *)indexes - (uintptr_t)indexes % SURE_PAGE;
+    struct sigaction before;
+    assert_int_equal(sigaction(SIGSEGV, &(struct sigaction){.sa_handler = die}, &before), 0);
+    assert_int_equal(mprotect(page, SURE_PAGE, PROT_READ), 0);
+    bool has_died = sigsetjmp(death, true);
+    if (!has_died)
+        flush(end);
+    assert_int_equal(sigaction(SIGSEGV, &before, NULL), 0);
+    assert_true(has_died);
+}
+
+/* Its caller sends again what looks unread, so whatever that led to would happen twice. */
+static void pass_on_and_die(bool has_written_before)
+{
+    struct end next = {.member = member_at(OTHER_CELL)};
+    struct sure_link onward;
+    struct sure_control up = link_to(&next.member, OTHER_CELL + 1);
+    link_open(&onward, &callee.member.port, &up, LINK_CALLER);
+    up = link_to(&callee.member, OTHER_CELL + 1);
+    link_open(&next.link, &next.member.port, &up, LINK_CALLEE);
+    send_text(&caller, 1);
+    flush(&caller);
+
+    if (has_written_before)
+        assert_true(link_send(&onward, &(struct sure_message){0}));
+    struct sure_message request = peek(&callee);
+    link_consume(&callee.link);
+    assert_true(link_send(&onward, &request));
+    die_in_flush(&callee, callee.link.in.indexes);
+
+    assert_int_equal(ring_consumed(&caller.link.out), 0);
+    assert_int_equal(link_peek(&next.link, &request), 0);
+}
+
+static void a_request_that_looks_unread_has_not_been_passed_on(void **state)
+{
+    (void)state;
+    pass_on_and_die(false);
+}
+
+static void nor_has_it_on_a_link_that_was_used_before_it_came(void **state)
+{
+    (void)state;
+    pass_on_and_die(true);
 }
 
 static void nothing_overtakes_a_message_that_waits_for_room(void **state)
@@ -474,6 +531,8 @@ int main(void)
         link_test(buffers_that_nobody_will_use_are_freed),
         link_test(a_dead_senders_buffer_is_left_to_its_next_owner),
         link_test(a_closed_link_leaves_its_cell_alone),
+        link_test(a_request_that_looks_unread_has_not_been_passed_on),
+        link_test(nor_has_it_on_a_link_that_was_used_before_it_came),
         link_test(nothing_overtakes_a_message_that_waits_for_room),
         link_test(replies_pass_a_full_ring_of_requests),
         link_test(a_record_with_impossible_sizes_is_refused),

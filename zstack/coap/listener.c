@@ -3,6 +3,7 @@
 #include "coap/parts.h"
 
 #include <errno.h>
+#include <openssl/ssl.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
@@ -29,6 +30,19 @@ static void on_request(coap_resource_t *resource, coap_session_t *session, const
         inquiry_handle(turn, pdu);
 }
 
+/*
+ * When OpenSSL refuses a ClientHello, libcoap 4.3.1 frees the session with no event. The only sign
+ * is that it first frees a connection which the session has not been given yet.
+ */
+static void on_connection_freed(void *connection, void *value, CRYPTO_EX_DATA *data, int index,
+                                long number, void *pointer)
+{
+    (void)value, (void)data, (void)index, (void)number, (void)pointer;
+    coap_session_t *session = SSL_is_dtls(connection) ? SSL_get_app_data(connection) : NULL;
+    if (session && !libcoap.session_get_tls(session, NULL))
+        remote_on_event(session, COAP_EVENT_SERVER_SESSION_DEL);
+}
+
 static bool add_resource(coap_context_t *context, coap_resource_t *resource)
 {
     if (!resource)
@@ -51,7 +65,8 @@ static bool configure(coap_context_t *context, bool has_dtls)
     libcoap.register_event_handler(context, remote_on_event);
     return add_resource(context, libcoap.resource_unknown_init(on_request)) &&
            add_resource(context, libcoap.resource_init(&discovery, 0)) &&
-           (!has_dtls || libcoap.context_set_psk2(context, &keys));
+           (!has_dtls || (libcoap.context_set_psk2(context, &keys) &&
+                          SSL_get_ex_new_index(0, NULL, NULL, NULL, on_connection_freed) >= 0));
 }
 
 static bool share_port(int reservation, int may)
