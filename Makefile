@@ -42,7 +42,7 @@ menuconfig:
 
 LLHTTP := /usr/share/llhttp
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
-COMMON := -std=gnu11 -O2 -g $(WARNINGS) -D_GNU_SOURCE -I$(O) -Ilib-sure -ffile-prefix-map=$(CURDIR)=.
+COMMON := -std=gnu11 -O2 -g $(WARNINGS) -D_GNU_SOURCE -I$(O) -Ilib-sure "-ffile-prefix-map=$(CURDIR)=."
 HOSTED := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
 HOST_INCLUDES := -Ihypervisor-agent -Izstack -isystem /usr/share/include/llhttp
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all

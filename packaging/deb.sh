@@ -26,8 +26,7 @@ add_files() {
 }
 
 add_docs() {
-    install -D -m 644 -t "$DOCS" README.md packaging/debian/copyright
-    install -D -m 644 -t "$DOCS/docs" docs/*
+    install -D -m 644 -t "$DOCS" packaging/debian/copyright
     install -m 644 /usr/share/doc/node-llhttp/copyright "$DOCS/copyright.llhttp"
     install -m 644 build/fetched/lwip/debian/copyright "$DOCS/copyright.lwip"
     for package in "${IN_PYTHON[@]}"; do

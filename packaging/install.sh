@@ -48,6 +48,13 @@ parts() {
     [[ $ACTION == install ]] || rm -rf "$ROOT/lib/sure"
 }
 
+# The pages of an earlier version go, since they may have had other names.
+manual() {
+    rm -rf "$ROOT/share/doc/sure/docs"
+    copy README.md share/doc/sure/README.md
+    [[ $ACTION == uninstall ]] || install -D -m 644 -t "$ROOT/share/doc/sure/docs" docs/*
+}
+
 [[ $PREFIX == /* ]] || fail "PREFIX is '$PREFIX'; give an absolute path"
 [[ $ACTION == install || -d $ROOT/lib/sure ]] || fail "SURE is not in $ROOT; give its PREFIX"
 if ! mkdir -p "$ROOT/lib/sure" || [[ ! -w $ROOT/lib/sure ]]; then
@@ -58,6 +65,7 @@ fi
 if [[ $PREFIX == /usr ]]; then zsh=vendor-completions; else zsh=site-functions; fi
 
 parts
+manual
 link ../lib/sure/sure bin/sure
 for header in sure.h sure.hpp sure_language.h; do
     link "../lib/sure/include/$header" "include/$header"

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define HELP_COLUMN 30
+#define HELP_COLUMN 33
 
 static bool as_json;
 
@@ -23,7 +23,9 @@ static void print_commands(void)
     for (const struct command *const *command = command_all; *command; command++)
         print_row("", (*command)->name, (*command)->operands, (*command)->summary);
     print_row("--", "version", NULL, "Print the version");
-    puts("\nTo start: sure new hello && sure up hello");
+    puts(
+        "\nTo start: sure new hello && sure up hello\n"
+        "The manual begins at docs/getting-started.md, in the source or in PREFIX/share/doc/sure.");
 }
 
 void command_print_help(const struct command *command)

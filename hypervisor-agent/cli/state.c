@@ -121,9 +121,10 @@ int state_open(void)
 bool state_fail_to_connect(int error)
 {
     if (error == ENOENT || error == ECONNREFUSED)
-        return text_complain("no node is running on %s; start one with 'sure up', or name its "
-                             "folder with --state",
-                             state_path());
+        return text_complain(
+            "no node is running on %s; start one with 'sure serve' or 'sure up', or name its "
+            "folder with --state",
+            state_path());
     return text_complain("cannot reach the node on %s: %s; check --state, and run as the user who "
                          "started it",
                          state_path(), strerror(error));

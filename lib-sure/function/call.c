@@ -1,4 +1,5 @@
 /* Calls. Each keeps its request until it ends, in case that has to go again. */
+#include "abi/store.h"
 #include "abi/stream.h"
 #include "abi/topic.h"
 #include "function/library.h"
@@ -27,8 +28,14 @@ int call_find_target(const char *name)
             return i;
     const char *slash = strchr(name, '/');
     size_t length = strlen(app_name);
-    if (!slash)
+    if (!slash) {
+        static bool logged[2];
+        bool is_store = !strcmp(name, STORE_TARGET);
+        batch_log_once(&logged[is_store],
+                       is_store ? "its call to the store was refused: it lacks `store: true`\n"
+                                : "its call failed: this app has no function of that name\n");
         return function_count;
+    }
     if (slash != name + length || strncmp(name, app_name, length) != 0) {
         static bool logged;
         batch_log_once(&logged,

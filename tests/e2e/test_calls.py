@@ -74,6 +74,8 @@ def test_the_sidecar_refuses(node, to, size, error):
     assert not instance(node, "unlisted")
     if error == "EACCES":
         wait_for_log(node, f"call to {'another app' if '/' in to else to} was refused")
+    if error == "ENOENT":
+        wait_for_log(node, "this app has no function of that name")
 
 
 def test_what_is_just_allowed(node):

@@ -74,6 +74,10 @@ def test_installed_copy_serves_a_newcomer(public, prefix):
     assert_newcomer_is_served(public / "home", prefix / "bin/sure")
 
 
+def test_manual_is_installed(prefix):
+    assert sorted(os.listdir(prefix / "share/doc/sure/docs")) == sorted(os.listdir(ROOT / "docs"))
+
+
 def test_package_serves_a_newcomer(public, deb):
     output("dpkg-deb", "--extract", deb, public / "root")
     overlay = f"mount -t overlay none -o lowerdir={public}/root/usr:/usr /usr"
@@ -94,6 +98,23 @@ def test_uninstall_removes_its_own_files_only(tmp_path):
     for target in ("install", "install", "uninstall"):
         make(target, f"DESTDIR={tmp_path}", "PREFIX=/opt")
     assert [path.name for path in tmp_path.rglob("*") if not path.is_dir()] == ["other"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_under_sudo_the_owner_builds_and_root_installs(public):
+    """On a checkout whose build and scripts only leave a mark."""
+    checkout = public / "checkout"
+    for script in (checkout / "scripts/setup.sh", checkout / "packaging/install.sh"):
+        script.parent.mkdir(parents=True)
+        script.write_text(f"#!/bin/sh\ntouch {script.stem}.done\n")
+        script.chmod(0o755)
+    rules = (ROOT / "packaging/packaging.mk").read_text()
+    (checkout / "Makefile").write_text(rules + "programs python:\n\ttouch $@.done\n")
+    os.chown(checkout, NOBODY, NOBODY)
+    env = {"PATH": os.environ["PATH"], "SUDO_UID": str(NOBODY), "SUDO_GID": str(NOBODY)}
+    output("make", "install", "GENERATED=", cwd=checkout, env=env)
+    owners = {mark.stem: mark.stat().st_uid for mark in checkout.glob("*.done")}
+    assert owners == {"setup": 0, "programs": NOBODY, "python": NOBODY, "install": 0}
 
 
 def test_pkg_config_builds_a_binary_function(host_setup, prefix, tmp_path):

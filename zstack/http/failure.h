@@ -25,7 +25,7 @@ enum http_failure {
     HTTP_OVERLOADED,
     HTTP_TIMED_OUT,
     HTTP_BAD_VERSION,
-    /* Those of docs/cloudevents.md. */
+    /* Those of CloudEvents, in docs/events.md. */
     HTTP_EVENT_BAD_VERSION,
     HTTP_EVENT_NO_ID,
     HTTP_EVENT_NO_SOURCE,

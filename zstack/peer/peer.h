@@ -1,5 +1,5 @@
 /*
- * The links to the gateways of other nodes (docs/links.md), as the rest of the gateway sees them.
+ * The links to the gateways of other nodes (docs/cluster.md), as the rest of the gateway sees them.
  * A peer has the cluster's key and is believed about policy, but every byte from it is checked.
  */
 #pragma once

@@ -14,7 +14,7 @@ PY_INCLUDES := -isystem /usr/include/python3.11
 SUPPORT := $(filter-out $(addprefix languages/python/,interpreter/% sure/% python.mk),$(SUPPORT))
 
 python: $(O)/$(PY_OBJECT)
-install deb e2e lane: python
+deb e2e lane: python
 install deb: SUPPORT += $(PY_OBJECT)
 
 $(O)/cpython/fetched:
