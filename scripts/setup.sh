@@ -7,10 +7,12 @@ cd "$(dirname "$0")/.."
 readonly RUFF_VERSION=0.6.9
 readonly OTLP_VERSION=1.27.0
 readonly CLOUDEVENTS_VERSION=1.11.0
+readonly WORKERD_VERSION=1.20261217.1
 readonly VENV=build/venv
 declare -A missing=()
 wants_ruff=false
 wants_monitors=false
+wants_workerd=false
 
 fail() {
     echo "setup.sh: $*" >&2
@@ -128,6 +130,10 @@ need_bench() {
     need python3-numpy /usr/lib/python3/dist-packages/numpy
     need python3-paho-mqtt /usr/lib/python3/dist-packages/paho/mqtt
     need mosquitto /usr/sbin/mosquitto
+    need redis-tools /usr/bin/redis-check-rdb # the server itself; redis-server adds only a service
+    need libhiredis-dev /usr/include/hiredis/hiredis.h
+    grep -qsF "\"$WORKERD_VERSION\"" build/workerd/package.json || wants_workerd=true
+    if $wants_workerd && ! command -v npm >/dev/null; then missing[npm]=1; fi
 }
 
 need_test() {
@@ -198,6 +204,16 @@ unpack_prometheus() {
     (cd build/prometheus && apt-get download -qq prometheus && dpkg -x ./*.deb . && rm ./*.deb)
 }
 
+# The package that holds only the program. Packing it runs none of its scripts.
+unpack_workerd() {
+    echo "Unpacking workerd $WORKERD_VERSION in build/workerd"
+    rm -rf build/workerd build/workerd.new
+    mkdir -p build/workerd.new
+    (cd build/workerd.new && npm pack --loglevel error "@cloudflare/workerd-linux-64@$WORKERD_VERSION" &&
+        tar -xzf ./*.tgz && mv package ../workerd)
+    rm -r build/workerd.new
+}
+
 install_otlp_definitions() {
     echo "Installing opentelemetry-proto $OTLP_VERSION in build/otlp"
     "$VENV/bin/python" -m pip install --quiet --disable-pip-version-check --upgrade \
@@ -223,6 +239,7 @@ if [[ -v missing[nginx-light] ]]; then disable_service nginx; fi
 if [[ -v missing[etcd-server] ]]; then disable_service etcd; fi
 if [[ -v missing[openvswitch-switch] ]]; then disable_service openvswitch-switch; fi
 if [[ -v missing[mosquitto] ]]; then disable_service mosquitto; fi
+if $wants_workerd; then unpack_workerd; fi
 if $wants_ruff && ! exists "$VENV/lib/*/site-packages/ruff-$RUFF_VERSION.dist-info"; then
     install_ruff
 fi

@@ -24,7 +24,7 @@ static void finish(struct store_request *request)
     body_free(&job->body);
     if (job->exchange)
         builtin_finish(job->exchange, &reply);
-    free(request->result);
+    store_release(request);
     free(job);
 }
 

@@ -70,9 +70,14 @@ def origin(session: Session, body: str, workers: int, certificate: Path | None =
 
     Given a file with a certificate and its key, it speaks TLS.
     """
+    return origin_and_pid(session, body, workers, certificate)[0]
+
+
+def origin_and_pid(
+    session: Session, body: str, workers: int, certificate: Path | None = None
+) -> tuple[int, int]:
     port = free_port(session)
-    _start(session, _server(port, f'return 200 "{body}";', certificate), workers)
-    return port
+    return port, _start(session, _server(port, f'return 200 "{body}";', certificate), workers).pid
 
 
 def sidecar(session: Session, behind: int, workers: int, certificate: Path | None = None) -> int:

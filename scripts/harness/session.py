@@ -63,9 +63,12 @@ class Session(ExitStack):
         stdin: int = subprocess.DEVNULL,
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
+        pass_fds: Sequence[int] = (),
     ) -> subprocess.Popen[bytes]:
         """Starts a server that stops on SIGTERM."""
-        server = subprocess.Popen(command, stdin=stdin, stdout=subprocess.DEVNULL, cwd=cwd, env=env)
+        server = subprocess.Popen(
+            command, stdin=stdin, stdout=subprocess.DEVNULL, cwd=cwd, env=env, pass_fds=pass_fds
+        )
         self.callback(server.wait, PATIENCE)
         self.callback(server.terminate)
         return server

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 from harness.processes import gateway_of
-from setups import variant
+from setups import prebuilt, variant
 from storing import STORE, ask, keys_with, other_app, pages
 from support import KIB, MIB, at_once, wait_for, wait_for_log
 
@@ -93,8 +93,11 @@ def test_expiry(node):
     ask(node, "put", "e/renewed", b"new")
     ask(node, "put", "e/later", b"x", ttl=2**32 - 1)
     ask(node, "put", "e/put", b"x", ttl=1)
+    assert ask(node, "get", "e/swapped") == ENOENT  # so that the write goes to the cache too
     ask(node, "swap", "e/swapped", b"x", ttl=1)
+    ask(node, "get", "e/put")
     wait_for(lambda: ask(node, "get", "e/swapped") == ENOENT)
+    assert ask(node, "get", "e/put") == ENOENT
     assert keys_with(node, "e/") == [b"e/later", b"e/renewed"]
     assert ask(node, "swap", "e/put", b"y", expected="x") == EAGAIN
     assert ask(node, "swap", "e/put", b"y") == b""
@@ -156,6 +159,15 @@ def test_its_files_are_private(node):
     ask(node, "put", "private", b"x")
     paths = [node.state / "store", *(node.state / "store").iterdir()]
     assert [path for path in paths if path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO)] == []
+
+
+def test_an_app_that_changes_domain_reads_its_latest_write(host_setup):
+    with host_setup.start(STORE, options=["--domain", "first"]) as node:
+        assert ask(node, "get", "k") == ENOENT
+        node.command("deploy", prebuilt(STORE), "--domain", "second").check_returncode()
+        assert ask(node, "put", "k", b"moved") == b""
+        node.command("deploy", prebuilt(STORE), "--domain", "first").check_returncode()
+        assert ask(node, "get", "k") == b"moved"
 
 
 def test_stores_share_threads(host_setup):

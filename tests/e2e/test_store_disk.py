@@ -112,6 +112,23 @@ def test_a_write_is_synced_before_anyone_hears_of_it(start, sure_on_slow_disk):
         assert ask(node, "get", "k") == b"new"
 
 
+def test_a_batch_larger_than_the_page_cache_is_logged_whole(start, sure_on_slow_disk, database):
+    """SQLite then logs pages before the commit, and writes some of them again."""
+    values = [os.urandom(MIB - n % 2 * 5000) for n in range(9)]
+    with ThreadPoolExecutor(10) as threads, start(sure=sure_on_slow_disk) as node:
+        switch(node, "hold").touch()
+        writes = [threads.submit(ask, node, "put", "first")]
+        wait_for(switch(node, "held").exists)
+        for n, value in enumerate(values):
+            writes.append(threads.submit(ask, node, "put", f"k{n % 4}", value))
+            wait_for(lambda: instance(node, "keeper")["calls"] == len(writes))
+        switch(node, "hold").unlink()
+        assert {write.result() for write in writes} == {b""}
+    stored = sql(database, "SELECT value FROM entries WHERE CAST(key AS TEXT) LIKE 'k_'")
+    assert sorted(value for (value,) in stored) == sorted(values[-4:])
+    assert sql(database, "PRAGMA integrity_check") == [("ok",)]
+
+
 def test_a_write_that_is_late_does_not_start(start, sure_on_slow_disk):
     app = "other-store"
     with ThreadPoolExecutor(1) as threads, start(sure=sure_on_slow_disk) as node:
@@ -128,7 +145,10 @@ def test_a_write_that_is_late_does_not_start(start, sure_on_slow_disk):
 def test_a_failed_sync_is_an_error(start, sure_on_slow_disk):
     with start(sure=sure_on_slow_disk) as node:
         ask(node, "put", "k", b"kept")
+        assert ask(node, "get", "k") == b"kept"
         switch(node, "fail").touch()
+        assert ask(node, "put", "k", b"lost") == EIO
+        assert ask(node, "get", "k") == b"kept"
         assert at_once(4, lambda _: ask(node, "put", "k", b"lost")) == [EIO] * 4
         assert ask(node, "get", "k") == b"kept"
         assert node.log.count("cannot use the store") == 1
@@ -170,6 +190,17 @@ def test_quota(start, database):
         assert ask(node, "put", "c", bytes(1000), ttl=1) == b""
         wait_for(lambda: ask(node, "put", "d", bytes(1000)) == b"")
         assert keys_with(node, "") == [b"b", b"d"]
+
+
+def test_a_list_has_the_expired_entries_that_it_passes_removed(start, database):
+    sql(
+        database,
+        "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION SELECT n + 1 FROM numbers WHERE n < 9000) "
+        "INSERT INTO entries SELECT CAST('gone/' || n AS BLOB), 1, x'' FROM numbers",
+    )
+    with start() as node:
+        assert ask(node, "list", "gone/") == b""
+        wait_for(lambda: sql(database, "SELECT count(*) FROM entries") == [(4,)])
 
 
 def test_version_1_still_opens(start, database):

@@ -18,7 +18,10 @@ int call_read_header(struct store_request *request)
         return -EINVAL;
     if (header->key_size > STORE_MAX_KEY || (is_list && header->operand_size > STORE_MAX_KEY))
         return -ENAMETOOLONG;
-    return header->operand_size > STORE_MAX_VALUE || rest - named > STORE_MAX_VALUE ? -EMSGSIZE : 0;
+    if (header->operand_size > STORE_MAX_VALUE || rest - named > STORE_MAX_VALUE)
+        return -EMSGSIZE;
+    request->hash = cache_hash(call_key(request), header->key_size);
+    return 0;
 }
 
 int call_decode(const struct store_request *request, struct call *call)
@@ -26,7 +29,7 @@ int call_decode(const struct store_request *request, struct call *call)
     uint64_t deadline = request->deadline;
     if (deadline && deadline <= store_clock(CLOCK_MONOTONIC))
         return -ETIMEDOUT;
-    const char *key = request->call + sizeof request->header;
+    const char *key = call_key(request);
     call->key_size = request->header.key_size;
     call->operand = key + call->key_size;
     call->operand_size = (int)request->header.operand_size;
@@ -34,5 +37,7 @@ int call_decode(const struct store_request *request, struct call *call)
     call->value_size = (int)(request->call + request->call_size - call->value);
     memcpy(call->key, key, call->key_size);
     call->key[call->key_size] = 0;
-    return memchr(call->key, 0, call->key_size) ? -EINVAL : 0;
+    /* The cache was told of the key as it was when it was submitted. */
+    bool has_changed = cache_hash(call->key, call->key_size) != request->hash;
+    return has_changed || memchr(call->key, 0, call->key_size) ? -EINVAL : 0;
 }

@@ -3,17 +3,27 @@
 #include <err.h>
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
-#define CHECKPOINT_PAGES 1000
-/* With FULL, SQLite syncs the log before it shows a commit to any reader. */
-#define SETTINGS "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608"
+#define PAGE_BYTES 4096
+#define SHORTEST_LOG 1000 /* pages */
+#define LONGEST_LOG 4096
+/*
+ * With FULL, SQLite syncs the log before it shows a commit to any reader. The log keeps room for
+ * its longest and two batches, as a sync costs more when the file grows. Deleted values may be
+ * secrets, so their pages are zeroed.
+ */
+#define SETTINGS \
+    "PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 50331648; PRAGMA secure_delete = ON"
 
 static const char *const texts[SQL_STATEMENTS] = {
     [SQL_BEGIN_READ] = "BEGIN",
     [SQL_BEGIN_WRITE] = "BEGIN IMMEDIATE",
     [SQL_COMMIT] = "COMMIT",
-    [SQL_GET] = "SELECT value FROM entries WHERE key = ?1 AND (expires IS NULL OR expires > ?2)",
+    [SQL_GET] = ("SELECT value, expires FROM entries "
+                 "WHERE key = ?1 AND (expires IS NULL OR expires > ?2)"),
     [SQL_LIST] = "SELECT key, expires <= ?2 FROM entries WHERE key >= ?1 ORDER BY key",
+    [SQL_LIST_UNEXPIRED] = "SELECT key FROM entries WHERE key >= ?1 ORDER BY key",
     [SQL_FIND] = ("SELECT rowid, length(key) + length(value), expires <= ?2, "
                   "CASE WHEN ?3 IS NOT NULL THEN value = ?3 END FROM entries WHERE key = ?1"),
     [SQL_FIND_EXPIRED] =
@@ -119,7 +129,7 @@ bool database_begin(struct database *database, enum statement begin)
     if (!database->connection)
         connect_to_file(database);
     database_step(database, database->statements[begin]);
-    database->now = (int64_t)(store_clock(CLOCK_REALTIME) / 1000000);
+    database->now = store_wall_ms();
     return !database->error;
 }
 
@@ -144,9 +154,13 @@ void database_checkpoint(struct database *database)
     database->stuck_pages = database->log_pages;
 }
 
-/* A backup can hold the log for long, and each try meanwhile would keep writes waiting. */
+/*
+ * The log's length follows the store's size, so that a checkpoint finds pages that repeat or
+ * adjoin. A backup can hold the log for long, and each try meanwhile would keep writes waiting.
+ */
 void database_tidy(struct database *database)
 {
-    if (database->log_pages >= database->stuck_pages + CHECKPOINT_PAGES)
+    int64_t pages = MIN(MAX(database->usage / PAGE_BYTES / 2, SHORTEST_LOG), LONGEST_LOG);
+    if (database->log_pages >= database->stuck_pages + pages)
         database_checkpoint(database);
 }

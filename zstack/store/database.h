@@ -1,6 +1,7 @@
 /* Inside the engine: a connection to a store's file, and what runs on it. One thread at a time. */
 #pragma once
 
+#include "store/cache.h"
 #include "store/format.h"
 #include "store/store.h"
 
@@ -17,6 +18,7 @@ enum statement {
     SQL_COMMIT,
     SQL_GET,
     SQL_LIST,
+    SQL_LIST_UNEXPIRED,
     SQL_FIND,
     SQL_FIND_EXPIRED,
     SQL_INSERT,
@@ -34,6 +36,7 @@ struct database {
     int error;                  /* the transaction's first failure, after which no statement runs */
     bool is_logged;             /* whether the latest run of failures has been */
     int log_pages, stuck_pages; /* now, and when a checkpoint last failed */
+    int64_t usage;              /* as the latest write found or left it */
     int64_t now;                /* when the transaction began, in ms since 1970 */
 };
 
@@ -64,7 +67,15 @@ void database_close(struct database *database);
 int call_read_header(struct store_request *request);
 int call_decode(const struct store_request *request, struct call *call);
 
-/* reads.c and writes.c. Each moves one batch from the front of `waiting` to `done`. */
+static inline const char *call_key(const struct store_request *request)
+{
+    return request->call + sizeof request->header;
+}
+
+/*
+ * reads.c and writes.c. Each moves one batch from the front of `waiting` to `done`. A write with no
+ * call only sweeps expired entries away.
+ */
 
 void reads_run(struct database *database, struct request_queue *waiting,
                struct request_queue *done);
@@ -84,4 +95,9 @@ static inline uint64_t store_clock(clockid_t clock)
     struct timespec now;
     clock_gettime(clock, &now);
     return now.tv_sec * 1000000000UL + now.tv_nsec;
+}
+
+static inline int64_t store_wall_ms(void)
+{
+    return (int64_t)(store_clock(CLOCK_REALTIME) / 1000000);
 }

@@ -4,9 +4,11 @@
  * busy store leaves the rest to others, an idle one has none, and no read waits for an fsync.
  */
 #include "store/database.h"
+#include "store/gather.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <search.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,14 +19,15 @@
 #define BYTES_PER_COLLECTION (256 * 1024UL) /* so that large results hold no one else up */
 
 struct lane {
+    struct store *store;
     struct crew *crew;
     struct database database;
-    struct request_queue staged; /* the submitting thread's own */
+    struct request_queue staged, answered; /* the submitting thread's own */
     struct request_queue waiting;
     size_t uncollected; /* bytes of results. With a batch of them, it takes no more turns */
     bool is_scheduled;  /* it is runnable, or on a thread */
     bool is_closing;
-    STAILQ_ENTRY(lane) staged_entry, runnable_entry;
+    STAILQ_ENTRY(lane) staged_entry, runnable_entry, answered_entry;
 };
 
 STAILQ_HEAD(lane_queue, lane);
@@ -38,6 +41,8 @@ struct crew {
 
 struct store {
     struct lane reads, writes;
+    struct store_request sweep;
+    bool is_sweeping;
     char path[];
 };
 
@@ -52,6 +57,8 @@ static struct crew writers = {writes_run, MAX_WRITERS,
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct request_queue finished = STAILQ_HEAD_INITIALIZER(finished);
 static struct lane_queue staged_lanes = STAILQ_HEAD_INITIALIZER(staged_lanes);
+static struct lane_queue answered_lanes = STAILQ_HEAD_INITIALIZER(answered_lanes);
+static void *open_paths; /* a search tree */
 static int events = -1;
 
 static void deliver(struct request_queue *done)
@@ -130,34 +137,50 @@ static int add_thread(struct crew *crew)
 
 int store_events(void)
 {
-    /* Its count of memory takes a lock that all threads share. Too late does no harm. */
-    if (events < 0)
+    if (events < 0) {
+        if ((events = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+            return -errno;
+        /* Its count of memory takes a lock that all threads share. Too late does no harm. */
         sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
-    if (events < 0 && (events = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
-        return -errno;
+        gather_install();
+    }
     int error = readers.threads ? 0 : add_thread(&readers);
     if (!error && !writers.threads)
         error = add_thread(&writers);
     return error ? error : events;
 }
 
-static void open_lane(struct lane *lane, struct crew *crew, const char *path)
+static void open_lane(struct lane *lane, struct crew *crew, struct store *store)
 {
-    *lane = (struct lane){.crew = crew, .database.path = path};
+    *lane = (struct lane){.store = store, .crew = crew, .database.path = store->path};
     STAILQ_INIT(&lane->staged);
+    STAILQ_INIT(&lane->answered);
     STAILQ_INIT(&lane->waiting);
 }
 
+static int compare_paths(const void *one, const void *other)
+{
+    return strcmp(one, other);
+}
+
+/* An app that moves to another domain opens its file again, and the cache must see every write. */
 struct store *store_open(const char *path)
 {
+    char **known = tfind(path, &open_paths, compare_paths);
+    if (known)
+        return (struct store *)(*known - offsetof(struct store, path));
     size_t size = strlen(path) + 1;
     struct store *store = malloc(sizeof *store + size);
     if (!store)
         return NULL;
     memcpy(store->path, path, size);
-    open_lane(&store->reads, &readers, store->path);
-    open_lane(&store->writes, &writers, store->path);
-    return store;
+    store->is_sweeping = false;
+    open_lane(&store->reads, &readers, store);
+    open_lane(&store->writes, &writers, store);
+    if (tsearch(store->path, &open_paths, compare_paths))
+        return store;
+    free(store);
+    return NULL;
 }
 
 static void close_lane(struct lane *lane)
@@ -172,23 +195,61 @@ static void close_lane(struct lane *lane)
 
 void store_close(struct store *store)
 {
+    if (store->writes.is_closing)
+        return;
+    tdelete(store->path, &open_paths, compare_paths);
     close_lane(&store->reads);
     close_lane(&store->writes);
+}
+
+static void add_answer(struct store_request *request)
+{
+    struct lane *lane = request->lane;
+    if (STAILQ_EMPTY(&lane->answered))
+        STAILQ_INSERT_TAIL(&answered_lanes, lane, answered_entry);
+    STAILQ_INSERT_TAIL(&lane->answered, request, entry);
+}
+
+static void announce_answers(void)
+{
+    if (!STAILQ_EMPTY(&answered_lanes))
+        eventfd_write(events, 1);
+}
+
+static bool answer_from_cache(const struct store *store, struct store_request *request)
+{
+    struct record *record =
+        cache_find(store, request->hash, call_key(request), request->header.key_size);
+    if (!record)
+        return false;
+    request->was_cached = true;
+    request->record = record;
+    request->error = record->is_absent ? -ENOENT : 0;
+    request->result = record->bytes;
+    request->result_size = record->size;
+    return true;
 }
 
 void store_submit(struct store *store, struct store_request *request)
 {
     request->result = NULL;
     request->result_size = 0;
+    request->record = NULL;
+    request->was_cached = request->wants_sweep = false;
+    request->lane = &store->reads;
     request->error = call_read_header(request);
-    if (request->error) {
-        struct request_queue refused = STAILQ_HEAD_INITIALIZER(refused);
-        STAILQ_INSERT_TAIL(&refused, request, entry);
-        deliver(&refused);
+    if (request->error ||
+        (request->header.operation == STORE_GET && answer_from_cache(store, request))) {
+        add_answer(request);
         return;
     }
-    struct lane *lane = request->header.operation < STORE_PUT ? &store->reads : &store->writes;
-    request->lane = lane;
+    if (request->header.operation < STORE_PUT) {
+        request->ticket = cache_begin_read(request->hash);
+    } else {
+        request->ticket = cache_begin_write(store, request->hash, &request->was_cached);
+        request->lane = &store->writes;
+    }
+    struct lane *lane = request->lane;
     if (STAILQ_EMPTY(&lane->staged))
         STAILQ_INSERT_TAIL(&staged_lanes, lane, staged_entry);
     STAILQ_INSERT_TAIL(&lane->staged, request, entry);
@@ -221,28 +282,80 @@ void store_flush(void)
         schedule(lane);
     }
     STAILQ_INIT(&staged_lanes);
+    announce_answers();
+}
+
+/* A store that nobody writes would keep its expired entries, and each list would pass them. */
+static void start_sweep(struct store *store)
+{
+    if (store->is_sweeping || store->writes.is_closing)
+        return;
+    store->is_sweeping = true;
+    store->sweep = (struct store_request){.lane = &store->writes};
+    pthread_mutex_lock(&lock);
+    STAILQ_INSERT_TAIL(&store->writes.waiting, &store->sweep, entry);
+    schedule(&store->writes);
+}
+
+/* For a request that a thread has done. */
+static void settle(struct store_request *request)
+{
+    struct store *store = request->lane->store;
+    bool wants_sweep = request->wants_sweep && !request->error;
+    if (request == &store->sweep) {
+        store->is_sweeping = false;
+    } else {
+        bool is_get = request->header.operation == STORE_GET;
+        bool is_write = request->lane == &store->writes;
+        if (is_write)
+            cache_end_write(request->hash);
+        if (request->record && (is_get || (is_write && !request->error)))
+            cache_offer(store, request->hash, request->ticket, request->record);
+        add_answer(request);
+    }
+    if (wants_sweep)
+        start_sweep(store);
+}
+
+/* The lanes take turns. */
+static struct store_request *next_answer(void)
+{
+    struct lane *lane = STAILQ_FIRST(&answered_lanes);
+    struct store_request *request = STAILQ_FIRST(&lane->answered);
+    STAILQ_REMOVE_HEAD(&answered_lanes, answered_entry);
+    STAILQ_REMOVE_HEAD(&lane->answered, entry);
+    if (!STAILQ_EMPTY(&lane->answered))
+        STAILQ_INSERT_TAIL(&answered_lanes, lane, answered_entry);
+    if (request->result_size && !request->was_cached) {
+        pthread_mutex_lock(&lock);
+        lane->uncollected -= request->result_size;
+        schedule(lane);
+    }
+    return request;
 }
 
 void store_collect(void (*done)(struct store_request *request))
 {
     eventfd_t count;
     eventfd_read(events, &count);
-    static struct request_queue collecting = STAILQ_HEAD_INITIALIZER(collecting);
+    struct request_queue taken = STAILQ_HEAD_INITIALIZER(taken);
     pthread_mutex_lock(&lock);
-    STAILQ_CONCAT(&collecting, &finished);
+    STAILQ_CONCAT(&taken, &finished);
     pthread_mutex_unlock(&lock);
+    for (struct store_request *request; (request = STAILQ_FIRST(&taken));) {
+        STAILQ_REMOVE_HEAD(&taken, entry);
+        settle(request);
+    }
 
-    for (size_t bytes = 0; !STAILQ_EMPTY(&collecting) && bytes < BYTES_PER_COLLECTION;) {
-        struct store_request *request = STAILQ_FIRST(&collecting);
-        STAILQ_REMOVE_HEAD(&collecting, entry);
-        if (request->result_size) {
-            bytes += request->result_size;
-            pthread_mutex_lock(&lock);
-            request->lane->uncollected -= request->result_size;
-            schedule(request->lane);
-        }
+    for (size_t bytes = 0; !STAILQ_EMPTY(&answered_lanes) && bytes < BYTES_PER_COLLECTION;) {
+        struct store_request *request = next_answer();
+        bytes += request->result_size;
         done(request);
     }
-    if (!STAILQ_EMPTY(&collecting))
-        eventfd_write(events, 1);
+    announce_answers();
+}
+
+void store_release(struct store_request *request)
+{
+    record_release(request->record);
 }

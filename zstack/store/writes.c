@@ -3,12 +3,14 @@
 #include "store/database.h"
 
 #include "config.h"
+#include "store/gather.h"
 
 #include <errno.h>
 
 #define QUOTA (CONFIG_SURE_STORE_QUOTA_MIB * 1024L * 1024)
 /* More than a write can add, so that expired entries never pile up in a store that is in use. */
 #define SWEPT_PER_WRITE 4
+#define SWEPT_PER_SWEEP 4096
 
 struct entry {
     int64_t row, bytes; /* without a row, no bytes */
@@ -66,7 +68,7 @@ static struct entry find(struct batch *batch, const struct call *call, bool comp
     return (struct entry){0};
 }
 
-static int put(struct batch *batch, const struct call *call, struct entry old, uint32_t ttl_seconds)
+static int put(struct batch *batch, const struct call *call, struct entry old, int64_t expires)
 {
     int64_t growth = call->key_size + call->value_size + FORMAT_ENTRY_OVERHEAD - old.bytes;
     while (growth > 0 && batch->usage + growth > QUOTA)
@@ -79,15 +81,28 @@ static int put(struct batch *batch, const struct call *call, struct entry old, u
         sqlite3_bind_int64(statement, 1, old.row);
     else
         sqlite3_bind_blob(statement, 1, call->key, call->key_size, SQLITE_STATIC);
-    if (ttl_seconds)
-        sqlite3_bind_int64(statement, 2, database->now + ttl_seconds * 1000L);
+    if (expires)
+        sqlite3_bind_int64(statement, 2, expires);
     sqlite3_bind_blob(statement, 3, call->value, call->value_size, SQLITE_STATIC);
     database_step(database, statement);
     batch->usage += growth;
     return 0;
 }
 
-static int apply(struct batch *batch, const struct store_request *request)
+/* Makes the cache's next record of the key. The file gets the same copy, which cannot change. */
+static void copy_for_cache(struct store_request *request, struct call *call, int64_t expires)
+{
+    bool is_put = request->header.operation == STORE_PUT;
+    request->record =
+        record_new(call->key, call->key_size, call->value, is_put ? call->value_size : 0);
+    if (!request->record)
+        return;
+    request->record->is_absent = !is_put;
+    request->record->expires = expires;
+    call->value = request->record->bytes;
+}
+
+static int apply(struct batch *batch, struct store_request *request)
 {
     const struct store_header *header = &request->header;
     struct call call;
@@ -98,11 +113,23 @@ static int apply(struct batch *batch, const struct store_request *request)
     if ((header->condition == STORE_IF_ABSENT && old.is_live) ||
         (header->condition == STORE_IF_EQUAL && !old.is_equal))
         return -EAGAIN;
+    int64_t expires = header->ttl_seconds ? batch->database->now + header->ttl_seconds * 1000L : 0;
+    if (request->was_cached)
+        copy_for_cache(request, &call, expires);
     if (header->operation == STORE_PUT)
-        return put(batch, &call, old, header->ttl_seconds);
+        return put(batch, &call, old, expires);
     if (old.is_live)
         remove_entry(batch, old);
     return 0;
+}
+
+/* Returns whether more may be left. */
+static bool sweep(struct batch *batch, size_t most)
+{
+    for (int64_t least = batch->usage - (int64_t)BYTES_PER_BATCH; most-- && batch->usage > least;)
+        if (!remove_one_expired(batch))
+            return false;
+    return true;
 }
 
 static void apply_all(struct database *database, struct request_queue *requests)
@@ -115,11 +142,14 @@ static void apply_all(struct database *database, struct request_queue *requests)
     struct store_request *request;
     size_t to_sweep = 0;
     STAILQ_FOREACH (request, requests, entry) {
-        request->error = apply(&batch, request);
+        record_release(request->record); /* from a try that found the disk full */
+        request->record = NULL;
+        request->error = request->call ? apply(&batch, request) : 0;
+        request->wants_sweep = !request->call && sweep(&batch, SWEPT_PER_SWEEP);
         to_sweep += SWEPT_PER_WRITE;
     }
-    while (to_sweep-- && remove_one_expired(&batch))
-        continue;
+    sweep(&batch, to_sweep);
+    database->usage = batch.usage;
 
     if (batch.usage != before) {
         statement = database_statement(database, SQL_SET_USAGE);
@@ -131,9 +161,12 @@ static void apply_all(struct database *database, struct request_queue *requests)
 /* If it fails, so does every request, for a refusal too may rest on what was undone. */
 static int commit(struct database *database, struct request_queue *requests)
 {
+    struct gathered room;
+    gather_begin(&room);
     if (database_begin(database, SQL_BEGIN_WRITE))
         apply_all(database, requests);
     int error = database_end(database);
+    gather_end();
     for (struct store_request *r = STAILQ_FIRST(requests); error && r; r = STAILQ_NEXT(r, entry))
         r->error = error;
     return error;

@@ -79,7 +79,7 @@ bool storage_step(void)
     };
     gate_add_event(event, NULL, 0, request->result, request->result_size);
     buffer_release(job->buffer);
-    free(request->result);
+    store_release(&job->request);
     free(job);
     return true;
 }

@@ -1,0 +1,8 @@
+app: tally
+functions:
+  front:
+    source: [front.c]
+    route: /
+    calls: [next]
+  next:
+    source: [next.c]
