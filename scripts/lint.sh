@@ -10,6 +10,7 @@ readonly RUFF=build/venv/bin/ruff
 # How far the analyzer follows each function. Its own default, 225000, takes minutes more.
 readonly ANALYZER_NODES=${ANALYZER_NODES:-20000}
 
+readonly GRPC=scripts/bench/baseline/grpc/unary.cpp
 readonly CRATE=lib-sure/languages/rust/sure
 PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
 
@@ -38,11 +39,16 @@ flags_of() {
     env -u MAKEFLAGS make --silent O="$BUILD" --eval='flags-%: ; @echo $(COMMON) $($*_FLAGS)' "flags-$1"
 }
 
+make_peers() {
+    env -u MAKEFLAGS make --silent -f scripts/bench/baseline/programs.mk O="$BUILD" "$1"
+}
+
 # One line of arguments for each file. Warnings are gcc's job, and fortified calls hide the real
 # ones from the analyzer.
 tidy_jobs() {
     local -A flags
     local file part
+    echo "$GRPC -- $(make_peers grpc-flags) -w -Xclang -analyzer-config -Xclang max-nodes=$ANALYZER_NODES"
     files '*.c' | while read -r file; do
         # Unikraft's and F-Stack's headers are in no package, so the files that include them cannot be parsed.
         ! grep -q '^#include <\(uk/\|ff_\)' "$file" || continue
@@ -54,7 +60,7 @@ tidy_jobs() {
         echo "$file -- ${flags[$part]:=$(flags_of "$part")} -w -U_FORTIFY_SOURCE" \
             "-Xclang -analyzer-config -Xclang max-nodes=$ANALYZER_NODES"
     done
-    files '*.cpp' | sed 's|$| -- -std=gnu++20 -Ilib-sure/include|'
+    files '*.cpp' | grep -vxF "$GRPC" | sed 's|$| -- -std=gnu++20 -Ilib-sure/include|'
 }
 
 check_c_format() {
@@ -77,6 +83,7 @@ check_rust() {
         cargo clippy --quiet --locked --offline --manifest-path "$package/Cargo.toml" \
             --target-dir "$BUILD/clippy" -- -D warnings || return
     done
+    make_peers clippy
 }
 
 check_shell() {

@@ -134,6 +134,10 @@ need_bench() {
     need libhiredis-dev /usr/include/hiredis/hiredis.h
     grep -qsF "\"$WORKERD_VERSION\"" build/workerd/package.json || wants_workerd=true
     if $wants_workerd && ! command -v npm >/dev/null; then missing[npm]=1; fi
+    need libgrpc++-dev /usr/include/grpcpp/grpcpp.h
+    need libprotobuf-dev /usr/include/google/protobuf/message_lite.h
+    need protobuf-compiler-grpc /usr/bin/grpc_cpp_plugin
+    need libgoogle-perftools-dev '/usr/lib/*/libtcmalloc_minimal.a'
 }
 
 need_test() {

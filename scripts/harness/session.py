@@ -80,10 +80,10 @@ def describe(node: Node) -> str:
     return f"{instance['vmm']}{' emulated' * instance['emulated']}, gate {instance['gate']}"
 
 
-def output_of(*command: object) -> str:
+def output_of(*command: object, timeout: float = PATIENCE) -> str:
     """Runs a program that must succeed."""
     words = [str(word) for word in command]
-    result = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE)
+    result = subprocess.run(words, capture_output=True, text=True, timeout=timeout)
     if result.returncode:
         raise BenchError(f"`{' '.join(words)}` failed:\n{result.stdout}{result.stderr}")
     return result.stdout

@@ -1,5 +1,5 @@
-# The load generators and the baselines' objects. programs.py runs this from the top of the checkout,
-# with O set to a finished build.
+# The load generators, the peers and the baselines' objects. programs.py runs this from the top of
+# the checkout, with O set to a finished build.
 
 HERE := scripts/bench/baseline
 OUT := $(O)/baseline
@@ -24,11 +24,14 @@ $(OUT)/%-load: $(call objects,$(HERE)/net/*.c) $$(call objects,scripts/bench/$$*
 	gcc $(OWN_FLAGS) -static $^ -o $@
 
 # Like libsure, one object whose inner names cannot clash with a function's own.
-$(OUT)/platform.o: $(LLHTTP) $(call objects,$(HERE)/net/*.c $(HERE)/process/*.c \
-		lib-sure/function/*.[cS] zstack/http/reason.c zstack/http/target.c \
-		zstack/http/percent.c zstack/store/*.c)
+$(OUT)/platform-%.o: $(OUT)/own/$(HERE)/process/transport/%.c.o $(LLHTTP) \
+		$(call objects,$(HERE)/net/*.c $(HERE)/process/*.c lib-sure/function/*.[cS] \
+		zstack/http/reason.c zstack/http/target.c zstack/http/percent.c zstack/store/*.c)
 	gcc $(OWN_FLAGS) -r -flinker-output=nolto-rel $^ -o $@
 	objcopy --localize-hidden $@
+
+include $(HERE)/grpc/grpc.mk
+include scripts/bench/calls/peers.mk
 
 .DELETE_ON_ERROR:
 -include $(shell find $(OUT) -name '*.d' 2>/dev/null)

@@ -7,8 +7,8 @@ from harness.session import output_of
 
 from .trials import Trial
 
-COLOURS = ("#0072b2", "#d55e00", "#009e73")  # distinct to colour-blind readers too
-POINTS = (7, 5, 9)
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7")  # distinct to colour-blind readers too
+POINTS = (7, 5, 9, 13)
 PANELS = (  # a figure, its title, and what to multiply it by
     ("throughput", "Throughput (requests/s)", 1),
     ("p50", "Median latency (ms)", 1e-3),

@@ -1,41 +1,26 @@
-"""The calls benchmark. driver.c and tcp.c do the timing; this file says what to time."""
+"""The calls benchmark. driver.c and the peers do the timing; this file says what to time."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
 from harness import runner
 from harness.node import BUILD, Node
-from harness.rows import MICROSECONDS, BenchError, Contender, Row, Unit
+from harness.rows import BenchError, Contender, Row, Unit
 from harness.session import Session, describe, output_of
+
+from ..baseline import programs
+from . import peers
+from .loads import MANY, ONE, Load
 
 HERE = Path(__file__).parent
 KIB = 1 << 10
 MIB = 1 << 20
-RATE = Unit("calls/s", more_is_better=True)
 INSTRUCTIONS = Unit("instructions", more_is_better=False)
 MPK_BUDGET = 100
 
-
-@dataclass(frozen=True)
-class Load:
-    callee: str
-    size: int
-    callers: int = 1
-
-    @property
-    def unit(self) -> Unit:
-        return RATE if self.callers > 1 else MICROSECONDS
-
-    def in_unit(self, microseconds_each: float) -> float:
-        return 1e6 / microseconds_each if self.unit is RATE else microseconds_each
-
-
-ONE, MANY = Load("echo", 64), Load("echo", 64, callers=256)
 Rivals = Callable[[Load], Sequence[Contender]]
 
 
@@ -54,23 +39,19 @@ def through_sure(node: Node, load: Load, ms: int) -> Contender:
     return Contender("SURE", lambda: load.in_unit(ask_driver(node, path, load.callers)))
 
 
-def through_tcp(program: Path, load: Load, ms: int) -> list[Contender]:
-    cpus = sorted(os.sched_getaffinity(0))
-
-    def measure(server_cpu: int) -> float:
-        output = output_of(program, load.callee, load.size, load.callers, ms, cpus[0], server_cpu)
-        return load.in_unit(float(output))
-
-    # A machine with one CPU has only the first.
-    placements = zip(("TCP, one core", "TCP, two cores"), cpus, strict=False)
-    return [Contender(name, partial(measure, cpu)) for name, cpu in placements]
-
-
 def spell(size: int) -> str:
     return f"{size // MIB} MiB" if size >= MIB else f"{size // KIB} KiB"
 
 
+def beside(row: Row, name: str, rivals: Sequence[Contender], target: float | None = None) -> Row:
+    """The same figure of SURE's, and another baseline."""
+    return Row(f"{row.name}, beside {name}", row.unit, row.sure, rivals, target)
+
+
 def target_rows(session: Session, ms: int, tcp: Rivals) -> list[Row]:
+    grpc_program, iceoryx_program = programs.made("calls-grpc", "calls-iceoryx")
+    grpc = partial(peers.through_grpc, session, grpc_program, ms=ms)
+    iceoryx = peers.through_iceoryx(session, iceoryx_program, ms)
     gated_node = session.node(HERE)
     gated = partial(through_sure, gated_node, ms=ms)
     trusted = partial(through_sure, session.node(HERE, "--trusted"), ms=ms)
@@ -79,12 +60,17 @@ def target_rows(session: Session, ms: int, tcp: Rivals) -> list[Row]:
         return Row(name, load.unit, gated(load), tcp(load), target)
 
     latency = gated_row("64 B round trip", ONE)
+    trusted_latency = Row("64 B round trip, trusted", ONE.unit, trusted(ONE), tcp(ONE), target=10)
+    rate = gated_row("64 B, 256 in flight", MANY, target=10)
     gates = Contender("two gate crossings", lambda: 2 * ask_driver(gated_node, f"/gate?ms={ms}"))
     return [
-        Row("64 B round trip, trusted", ONE.unit, trusted(ONE), tcp(ONE), target=10),
+        trusted_latency,
+        *([beside(trusted_latency, "iceoryx2", iceoryx, target=1)] if iceoryx else []),
         latency,
-        Row("64 B round trip, beside its gates", ONE.unit, latency.sure, [gates], target=1 / 1.3),
-        gated_row("64 B, 256 in flight", MANY, target=5),
+        beside(latency, "its gates", [gates], target=1 / 1.3),
+        beside(latency, "gRPC", grpc(ONE)),
+        rate,
+        beside(rate, "gRPC", grpc(MANY), target=30),
         Row("64 B, 256 in flight, trusted", MANY.unit, trusted(MANY), tcp(MANY), target=20),
         gated_row("64 MiB over and back", Load("echo", 64 * MIB), target=10),
         *(
@@ -141,9 +127,10 @@ def mpk_instructions() -> float:
 
 
 def declare(session: Session) -> list[Row]:
-    """Calls from one VM to another, beside TCP. With several back ends, those side by side."""
+    """Calls from one VM to another, beside TCP, gRPC and iceoryx2. With several back ends, those
+    side by side."""
     ms = 80 if session.quick else 400
-    tcp = cache(partial(through_tcp, session.compile(HERE / "tcp.c"), ms=ms))
+    tcp = cache(partial(peers.through_tcp, session.compile(HERE / "tcp.c"), ms=ms))
     if len(session.vmms) == 1:
         rows = target_rows(session, ms, tcp)
     else:

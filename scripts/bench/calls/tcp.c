@@ -4,20 +4,16 @@
  * The driver's loop between two processes on loopback. Prints the microseconds for each call.
  * A small call costs each side one send, one recv and at most one epoll_wait.
  */
+#include "pair.h"
 #include "payload.h"
 #include "window.h"
-#include <err.h>
 #include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <sched.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #define MAX_CONNECTIONS 256
 
@@ -33,21 +29,6 @@ static struct connection connections[MAX_CONNECTIONS];
 static size_t size, connection_count;
 static bool read_all;
 static struct window window;
-
-static int must(int result, const char *step)
-{
-    if (result < 0)
-        err(1, "%s", step);
-    return result;
-}
-
-static void pin(size_t cpu)
-{
-    cpu_set_t set;
-    CPU_ZERO(&set);
-    CPU_SET(cpu, &set);
-    must(sched_setaffinity(0, sizeof set, &set), "sched_setaffinity");
-}
 
 /* Buffer sizes are left alone: the kernel's tuning goes higher than SO_SNDBUF may. */
 static int tuned_socket(void)
@@ -159,11 +140,6 @@ static void run_client(int poller, unsigned ms)
     exchange(poller, handle_reply);
 }
 
-static size_t number(const char *text)
-{
-    return strtoul(text, NULL, 10);
-}
-
 int main(int argc, char **argv)
 {
     if (argc != 7)
@@ -176,16 +152,13 @@ int main(int argc, char **argv)
 
     int clients[MAX_CONNECTIONS], servers[MAX_CONNECTIONS];
     connect_pairs(clients, servers);
-    pid_t server = must(fork(), "fork");
+    pid_t server = pair_fork(number(argv[5]), number(argv[6]));
     if (server == 0) {
-        pin(number(argv[6]));
         exchange(adopt(servers, clients), handle_request); /* until killed */
         return 1;
     }
-    pin(number(argv[5]));
     run_client(adopt(clients, servers), number(argv[4]));
-    kill(server, SIGKILL);
-    waitpid(server, NULL, 0);
+    pair_stop(server);
     printf("%.9g\n", window.us_each);
     return 0;
 }

@@ -30,6 +30,11 @@ void loop_watch_writing(struct watcher *watcher, bool wanted)
     control(EPOLL_CTL_MOD, watcher, wanted ? EPOLLIN | EPOLLOUT : EPOLLIN);
 }
 
+int loop_descriptor(void)
+{
+    return set;
+}
+
 void loop_wait(int timeout_ms)
 {
     if (next < ready_count)

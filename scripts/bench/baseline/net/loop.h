@@ -14,6 +14,9 @@ struct watcher {
 void loop_watch(struct watcher *watcher);
 void loop_watch_writing(struct watcher *watcher, bool wanted);
 
+/* Readable while a watcher is ready. -1 if there has never been a watcher. */
+int loop_descriptor(void);
+
 /* Waits for ready watchers, unless some are left from last time. -1 is without limit. */
 void loop_wait(int timeout_ms);
 /* Runs one ready watcher. False if none is left. */

@@ -35,9 +35,9 @@ static int call(const struct sure_op *op)
         broker_publish(op);
         return 0;
     }
-    if (op->target >= client_target_count())
-        return op->target == client_target_count() ? storage_call(op) : -ENOENT;
-    client_call(op);
+    if (op->target >= transport_target_count())
+        return op->target == transport_target_count() ? storage_call(op) : -ENOENT;
+    transport_call(op);
     return 0;
 }
 
@@ -49,7 +49,7 @@ static int run(struct sure_op *op)
         return call(op);
     case SURE_OP_REPLY:
     case SURE_OP_REPLY_EARLY:
-        op->request >= BROKER_FIRST_REQUEST ? broker_reply(op) : server_reply(op);
+        op->request >= BROKER_FIRST_REQUEST ? broker_reply(op) : transport_reply(op);
         return 0;
     case SURE_OP_SUBSCRIBERS:
         broker_describe_subscribers((char *)op->body);
@@ -64,7 +64,9 @@ static int run(struct sure_op *op)
     case SURE_OP_LOG:
         fwrite((const char *)op->body, 1, op->body_size, stderr);
         return 0;
-    case SURE_OP_READY:
+    case SURE_OP_READY: /* not sooner, as a library's own constructors must have run */
+        transport_start();
+        return 0;
     case SURE_OP_RENEW:
         return 0;
     default:
@@ -98,8 +100,8 @@ void gate_cross(struct sure_batch *batch)
         return;
     open_batch = batch;
     if (!storage_step() && !broker_step())
-        loop_wait(milliseconds_until(batch->wake_at));
+        transport_wait(milliseconds_until(batch->wake_at));
     while (batch->event_room - batch->event_size >= SURE_MAX_EVENT &&
-           (storage_step() || broker_step() || loop_step()))
+           (storage_step() || broker_step() || transport_step()))
         continue;
 }

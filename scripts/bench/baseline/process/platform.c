@@ -56,7 +56,5 @@ __attribute__((constructor)) static void start(void)
     info.gate = (uint64_t)gate_cross;
     info.clock.scale = sure_clock_scale(ticks_per_ms());
     broker_start(getenv("PROCESS_BROKER"));
-    server_start(STDIN_FILENO);
-    client_start(getenv("PROCESS_PORTS"));
     storage_start(getenv("PROCESS_STORE"));
 }

@@ -3,9 +3,9 @@
  * and this platform gives it a gate that is a plain call into an event loop. It enforces nothing:
  * no isolation, policy, quota or deadline.
  *
- * Standard input is the listening socket. argv has the app, the functions that it calls, and last
- * STORE_TARGET. PROCESS_PORTS has those functions' ports, and PROCESS_STORE the store's path.
- * PROCESS_BROKER has an MQTT broker's port, a QoS, and the filters to subscribe to.
+ * argv has the app, the functions that it calls, and last STORE_TARGET. PROCESS_STORE has the
+ * store's path, and PROCESS_BROKER an MQTT broker's port, a QoS, and the filters to subscribe to.
+ * Each transport says how it finds the other functions.
  */
 #pragma once
 
@@ -18,6 +18,16 @@ void gate_cross(struct sure_batch *batch);
 /* There is room for one in each run of a watcher. A body in `event.buffer` is not copied. */
 void gate_add_event(struct sure_event event, const char *head, size_t head_size, const char *body,
                     size_t body_size);
+
+/* transport/: what carries calls between functions. A program is linked with one. */
+
+void transport_start(void);
+size_t transport_target_count(void);
+void transport_call(const struct sure_op *op);
+void transport_reply(const struct sure_op *op);
+/* As loop_wait and loop_step, which they include. Either may add one event. */
+void transport_wait(int timeout_ms);
+bool transport_step(void);
 
 /* server.c */
 

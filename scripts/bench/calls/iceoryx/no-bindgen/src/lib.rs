@@ -1,0 +1,1 @@
+//! Empty. iceoryx2 has bindgen built everywhere, but calls it only on QNX.
