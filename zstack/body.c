@@ -101,11 +101,24 @@ size_t body_prepare_step(struct body *body, size_t coming)
     return SURE_STEP - in_step;
 }
 
-bool body_count_stalled(const struct body *body, int sign)
+static struct domain *domain_of(const struct body *body)
 {
-    struct domain *domain = (void *)((char *)body->pool - offsetof(struct domain, port.pool));
-    domain->stalled_steps += sign * (long)body_span(body).count;
-    return domain->stalled_steps > SURE_STEPS / 2;
+    return (void *)((char *)body->pool - offsetof(struct domain, port.pool));
+}
+
+void body_stall(const struct body *body)
+{
+    domain_of(body)->stalled_steps += body_span(body).count;
+}
+
+void body_unstall(const struct body *body)
+{
+    domain_of(body)->stalled_steps -= body_span(body).count;
+}
+
+bool body_pool_is_clogged(const struct body *body)
+{
+    return domain_of(body)->stalled_steps > SURE_STEPS / 2;
 }
 
 void body_free(struct body *body)

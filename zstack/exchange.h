@@ -33,11 +33,11 @@ int body_reserve_upload(struct body *body, struct service *service, size_t more,
 /* Readies reserved room for `coming` more bytes. Returns how many to write before asking again. */
 size_t body_prepare_step(struct body *body, size_t coming);
 void body_free(struct body *body);
-/*
- * Counts a body in a pool as waiting for a slow client (1), or no longer (-1), or only asks (0).
- * Returns whether such bodies hold too much of that pool.
- */
-bool body_count_stalled(const struct body *body, int sign);
+/* Counts a body in a pool as waiting for a slow client, or no longer. */
+void body_stall(const struct body *body);
+void body_unstall(const struct body *body);
+/* Whether such bodies hold too much of this one's pool. */
+bool body_pool_is_clogged(const struct body *body);
 
 struct reply {
     int status;       /* the function's, 200 to 599; or -errno when the platform failed the call */

@@ -8,6 +8,7 @@
 #include "mqtt/mqtt.h"
 #include "outbound/trust.h"
 #include "peer/peer.h"
+#include "tcp/crew.h"
 #include "tcp/stack.h"
 #include "tls/tls.h"
 #include "watch.h"
@@ -26,6 +27,10 @@ static int obey(const struct gateway_order *order, const int fds[2])
     if (order->kind == GATEWAY_STACK) {
         stack_open(&order->stack);
         return fds[0] >= 0 && (write(fds[0], "", 1) < 0 || close(fds[0]) < 0) ? -errno : 0;
+    }
+    if (order->kind == GATEWAY_THREADS) {
+        crew_start(order->threads);
+        return 0;
     }
     if (order->kind == GATEWAY_LISTEN_PUBLIC)
         return http_serve(fds[0], HTTP_PUBLIC);

@@ -43,6 +43,7 @@ enum gateway_order_kind {
     GATEWAY_OUTBOUND_RANGE,
     GATEWAY_OUTBOUND_AUTHORITIES, /* with the file */
     GATEWAY_STACK, /* before any listener; perhaps with a pipe, which gets a byte once it is up */
+    GATEWAY_THREADS,
 };
 
 #define GATEWAY_MAX_EXPORT SURE_MIB /* the body of an event for subscribers outside */
@@ -60,6 +61,7 @@ struct gateway_order {
         } member;
         struct address_range range;
         struct stack_settings stack;
+        uint32_t threads; /* for crew_start */
         struct gateway_cluster {
             char name[SURE_MAX_NAME + 1];
             bool encrypts;

@@ -1,5 +1,6 @@
 #include "cli/node_options.h"
 
+#include "app/quantity.h"
 #include "app/text.h"
 #include "cli/app_options.h"
 #include "cli/dpdk_options.h"
@@ -7,6 +8,7 @@
 #include "cli/outbound.h"
 #include "cli/state.h"
 #include "host/host.h"
+#include "tcp/crew.h"
 
 #include <netdb.h>
 #include <stdint.h>
@@ -22,7 +24,7 @@ static const char *tls_address, *mqtt_address, *mqtts_address;
 static const char *metrics_address, *otlp_url, *otlp_sample;
 static struct words allow_outbound;
 static const char *coap_address, *coaps_address;
-static const char *outbound_ca;
+static const char *outbound_ca, *gateway_threads;
 static struct dpdk_options dpdk;
 
 static bool split_address(const char *address, char host[NI_MAXHOST], const char **port)
@@ -78,6 +80,8 @@ int node_options_open(void)
          !node_options_read_address("--coap", coap_address, &node->coap_host, &node->coap_port)) ||
         (coaps_address && !node_options_read_address("--coaps", coaps_address, &node->coaps_host,
                                                      &node->coaps_port)) ||
+        (gateway_threads && !quantity_parse("--gateway-threads", gateway_threads, &quantity_count,
+                                            1, CREW_MAX_THREADS, &node->gateway_threads)) ||
         !monitoring_read_otlp(&node->monitoring, otlp_url, otlp_sample) ||
         !app_options_read_caps(&node->limits) || !dpdk_options_read(&node->stack, &dpdk))
         return COMMAND_EXIT_USAGE;
@@ -107,6 +111,9 @@ const struct command_option node_options[] = {
     {"dpdk-address", "CIDR", "that port's IPv4 address; listeners on it use DPDK",
      .text = &dpdk.address},
     {"dpdk-router", "IP", "that port's way to other networks", .text = &dpdk.router},
+    {"gateway-threads", "N",
+     "how many threads serve clients (default: as load and idle cores allow)",
+     .text = &gateway_threads},
     {"vmm", "NAME", "what runs the functions: " NODE_VMMS, .text = &node_chosen.vmm},
     {"gate", "NAME", "what protects the sidecar: auto, mpk or paging", .text = &node_chosen.gate},
     {"accel", "NAME", "how QEMU runs: auto, kvm or tcg (emulated)", .text = &node_chosen.accel},

@@ -186,6 +186,8 @@ static bool launch(void)
     if (!stack_introduce())
         return false;
 
+    gateway_order(
+        &(struct gateway_order){GATEWAY_THREADS, .threads = agent.loader.options->gateway_threads});
     introduce_board(&agent.loader.options->monitoring);
     introduce_outbound(&agent.loader.options->outbound);
     for (size_t i = 0; i < agent.domain_count; i++)

@@ -60,7 +60,8 @@ struct node_options {
     struct node_monitoring monitoring;
     struct node_cluster cluster;
     struct stack_settings stack;
-    struct placement limits; /* of a domain that has none of its own */
+    uint64_t gateway_threads; /* 0 lets the load decide */
+    struct placement limits;  /* of a domain that has none of its own */
     pid_t companion; /* a child that gets SIGUSR1 once the node is ready and SIGTERM at its end; or
                         0 */
 };

@@ -5,14 +5,17 @@ import http.client
 import json
 import os
 import shutil
+import ssl
 import subprocess
 import zipfile
 from contextlib import closing
+from http.client import HTTPSConnection
 
 import pytest
 from conftest import setups_where
 from harness.node import BUILD, PATIENCE, Node
 from harness.processes import end_instances
+from outside import certify
 from setups import CHOSEN
 from support import APPS, MIB, at_once, wait_for_log
 
@@ -23,8 +26,12 @@ some_setup = setups_where(
 
 
 @pytest.fixture(scope="module")
-def node(some_setup):
-    with some_setup.start(APPS / "interpreter") as node:
+def node(some_setup, tmp_path_factory):
+    root = certify(tmp_path_factory.mktemp("authority") / "root.crt")
+    served = certify(tmp_path_factory.mktemp("served") / "default.crt", "DNS:localhost", root)
+    options = ["--tls", "127.0.0.1:0", "--certificates", served.parent]
+    with some_setup.start(APPS / "interpreter", options=options) as node:
+        node.trust = ssl.create_default_context(cafile=root)
         yield node
 
 
@@ -136,6 +143,12 @@ def test_flask_sees_the_request(node):
     }
     body = os.urandom(3 * MIB)
     assert node.request("/upload", body).text == hashlib.sha256(body).hexdigest()
+
+
+def test_flask_knows_https(node):
+    with closing(HTTPSConnection("localhost", node.tls_port, context=node.trust)) as client:
+        client.request("GET", "/seen/a", headers={"Host": "shop.test"})
+        assert json.load(client.getresponse())["url"] == "https://shop.test/seen/a"
 
 
 def test_interleaved_requests_never_see_each_others_request_or_session(node):

@@ -188,6 +188,15 @@ def test_curl_echoes_a_large_body(node, version):
     assert subprocess.run([*command, url], input=body, capture_output=True).stdout == body
 
 
+def test_function_can_tell_https_and_no_client_can_feign_it(node):
+    target = "/show?header=Sure-Scheme"
+    assert node.request(target, headers={"sure-scheme": "https"}).body == SHOWN
+    for claim in ("Sure-Scheme: http", "Connection: Sure-Scheme"):
+        with connect(node) as client:
+            request = f"GET {target} HTTP/1.1\r\nHost: x\r\n{claim}\r\n\r\n"
+            assert ask(client, request.encode()) == b"show GET /show [https]"
+
+
 def test_bodies_around_the_sizes_of_records(node):
     sizes = [0, 1, *(n * 16 * KIB + d for n in (1, 4, 32) for d in (-150, -1, 0, 1))]
 

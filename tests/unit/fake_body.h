@@ -54,8 +54,18 @@ void exchange_refuse(struct exchange *exchange, int error)
     assert_true(exchange->service && exchange->head && error < 0);
 }
 
-bool body_count_stalled(const struct body *body, int sign)
+void body_stall(const struct body *body)
 {
-    (void)body, (void)sign;
+    (void)body;
+}
+
+void body_unstall(const struct body *body)
+{
+    (void)body;
+}
+
+bool body_pool_is_clogged(const struct body *body)
+{
+    (void)body;
     return false;
 }

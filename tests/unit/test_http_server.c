@@ -12,6 +12,7 @@
 
 #include "http/server.h"
 #include "http/timeout.h"
+#include "tcp/crew.h"
 
 #define GET "GET / HTTP/1.1\r\nHost: main.app\r\n\r\n"
 #define POST "POST / HTTP/1.1\r\nHost: main.app\r\nContent-Length: 99999\r\n\r\n"
@@ -52,7 +53,7 @@ void timeout_clear(struct timeout *timeout)
     running = NULL;
 }
 
-static void expire(void)
+static void run_out(void)
 {
     struct timeout *timeout = running;
     assert_non_null(timeout);
@@ -65,7 +66,7 @@ static bool had_events;
 
 static void invoke_pending(struct ev_loop *loop)
 {
-    had_events |= ev_pending_count(loop) > 0;
+    had_events |= ev_pending_count(loop) > crew_is_at_hand(); /* which looks in on each turn */
     ev_invoke_pending(loop);
 }
 
@@ -78,6 +79,12 @@ static void settle(void)
         had_events = false;
         ev_run(EV_DEFAULT, EVRUN_NOWAIT);
     } while (had_events);
+}
+
+static void expire(void)
+{
+    run_out();
+    settle();
 }
 
 static void say(const char *text)
@@ -254,6 +261,37 @@ static void a_stalled_reader_is_cut_off(void **state)
     assert_int_equal(send(client, "x", 1, MSG_NOSIGNAL), -1);
 }
 
+static void on_check(struct ev_loop *loop, ev_check *check, int events)
+{
+    (void)events;
+    ev_check_stop(loop, check);
+    run_out();
+}
+
+static void a_timeout_may_come_between_a_read_and_its_work(void **state)
+{
+    (void)state;
+    static char plenty[100000];
+    say("POST / HTTP/1.1\r\nHost: main.app\r\nContent-Length: 999999\r\n\r\n");
+    say(memset(plenty, 'x', sizeof(plenty) - 1));
+    ev_check after_sockets;
+    ev_check_init(&after_sockets, on_check);
+    ev_set_priority(&after_sockets, EV_MINPRI + 1);
+    ev_check_start(EV_DEFAULT, &after_sockets);
+    say("more");
+    assert_heard("Sure-Error: slow-client");
+}
+
+static void a_client_may_go_between_a_reply_and_its_write(void **state)
+{
+    (void)state;
+    say(GET GET);
+    say(GET); /* and now the server waits only for a hang-up */
+    shutdown(client, SHUT_RDWR);
+    reply_ok();
+    assert_null(started);
+}
+
 static void accepting_pauses_without_descriptors(void **state)
 {
     (void)state;
@@ -281,6 +319,13 @@ static int serve(void **state)
            routes_commit("app") || http_serve(listener, HTTP_OWNER);
 }
 
+static int start_crew(void **state)
+{
+    (void)state;
+    crew_start(2);
+    return 0;
+}
+
 #define CONNECTED(test) cmocka_unit_test_setup_teardown(test, connect_client, hang_up)
 
 int main(void)
@@ -294,7 +339,10 @@ int main(void)
         CONNECTED(a_dripping_head_gains_no_time),
         CONNECTED(a_body_gains_time_only_by_real_progress),
         CONNECTED(a_stalled_reader_is_cut_off),
+        CONNECTED(a_timeout_may_come_between_a_read_and_its_work),
+        CONNECTED(a_client_may_go_between_a_reply_and_its_write),
         CONNECTED(accepting_pauses_without_descriptors),
     };
-    return cmocka_run_group_tests(tests, serve, NULL);
+    return cmocka_run_group_tests(tests, serve, NULL) ||
+           cmocka_run_group_tests(tests, start_crew, NULL);
 }

@@ -29,6 +29,7 @@ static const struct {
     {SIZED("Trailer"), HTTP_FIELD_LOCAL},
     {SIZED("Upgrade"), HTTP_FIELD_LOCAL},
     {SIZED(HTTP_ERROR_HEADER), HTTP_FIELD_LOCAL},
+    {SIZED(HTTP_SCHEME_HEADER), HTTP_FIELD_LOCAL},
 };
 
 enum http_field http_field_named(const char *name, size_t size)

@@ -34,7 +34,7 @@ static void on_crowded(struct ev_loop *loop, ev_idle *watcher, int events)
 {
     (void)events;
     struct http_output *output = TAILQ_FIRST(&stalled);
-    while (output && !body_count_stalled(pages_of(output), 0))
+    while (output && !body_pool_is_clogged(pages_of(output)))
         output = TAILQ_NEXT(output, entry);
     if (!output)
         return;
@@ -47,7 +47,8 @@ static void note_stalled(struct http_output *output)
 {
     static ev_idle crowded; /* never started, only fed */
     TAILQ_INSERT_TAIL(&stalled, output, entry);
-    if (!body_count_stalled(pages_of(output), 1))
+    body_stall(pages_of(output));
+    if (!body_pool_is_clogged(pages_of(output)))
         return;
     ev_set_cb(&crowded, on_crowded);
     ev_feed_event(EV_DEFAULT, &crowded, EV_CUSTOM);
@@ -56,7 +57,7 @@ static void note_stalled(struct http_output *output)
 static void forget_stalled(struct http_output *output)
 {
     TAILQ_REMOVE(&stalled, output, entry);
-    body_count_stalled(pages_of(output), -1);
+    body_unstall(pages_of(output));
 }
 
 static bool holds_steps(const struct http_output *output)
@@ -80,18 +81,22 @@ static struct socket_loan *lend(struct body *pages)
     return &lent->loan;
 }
 
-/* Moves `unsent` past what the socket takes. */
-static ssize_t write_some(struct socket *socket, struct iovec unsent[PARTS],
-                          struct socket_loan *loan)
+/* Moves `unsent` past what a write took, and returns that write's result. */
+static ssize_t advance(struct iovec unsent[PARTS], ssize_t written)
 {
-    struct socket_loan *loans[PARTS] = {[BODY] = loan};
-    ssize_t written = socket_write_lent(socket, unsent, loans, PARTS);
     for (size_t left = MAX(written, 0); left; unsent++) {
         size_t step = MIN(left, unsent->iov_len);
         *unsent = (struct iovec){(char *)unsent->iov_base + step, unsent->iov_len - step};
         left -= step;
     }
     return written;
+}
+
+static ssize_t write_some(struct socket *socket, struct iovec unsent[PARTS],
+                          struct socket_loan *loan)
+{
+    struct socket_loan *loans[PARTS] = {[BODY] = loan};
+    return advance(unsent, socket_write_lent(socket, unsent, loans, PARTS));
 }
 
 static size_t total(const struct iovec parts[PARTS])
@@ -117,15 +122,15 @@ static struct http_output *keep(const struct iovec unsent[PARTS], struct socket_
     return output;
 }
 
-int http_output_send(struct http_output **output, struct socket *socket,
-                     const struct http_response *response)
+static int begin(struct http_output **output, struct socket *socket,
+                 const struct http_response *response, bool writes_now)
 {
     struct iovec unsent[PARTS] = {
         {(char *)response->head, response->head_size},
         {(char *)response->body, response->body_size},
         {(char *)response->tail, response->tail ? strlen(response->tail) : 0}};
     struct socket_loan *loan = response->pages ? lend(response->pages) : NULL;
-    ssize_t written = write_some(socket, unsent, loan);
+    ssize_t written = writes_now ? write_some(socket, unsent, loan) : 0;
     bool has_more = written >= 0 && total(unsent);
     if (has_more && (*output = keep(unsent, loan))) {
         (*output)->socket = socket;
@@ -138,9 +143,30 @@ int http_output_send(struct http_output **output, struct socket *socket,
     return has_more ? -ENOMEM : (int)MIN(written, 0);
 }
 
-ssize_t http_output_resume(struct http_output **output, struct socket *socket)
+int http_output_send(struct http_output **output, struct socket *socket,
+                     const struct http_response *response)
 {
-    ssize_t written = write_some(socket, (*output)->unsent, (*output)->loan);
+    return begin(output, socket, response, true);
+}
+
+int http_output_hold(struct http_output **output, struct socket *socket,
+                     const struct http_response *response)
+{
+    return begin(output, socket, response, false);
+}
+
+ssize_t http_output_write(struct http_output *output)
+{
+    return write_some(output->socket, output->unsent, output->loan);
+}
+
+ssize_t http_output_write_apart(struct http_output *output)
+{
+    return advance(output->unsent, socket_write_apart(output->socket, output->unsent, PARTS));
+}
+
+void http_output_note(struct http_output **output, ssize_t written)
+{
     if (!total((*output)->unsent)) {
         http_output_free(*output);
         *output = NULL;
@@ -148,7 +174,6 @@ ssize_t http_output_resume(struct http_output **output, struct socket *socket)
         forget_stalled(*output);
         note_stalled(*output);
     }
-    return written;
 }
 
 void http_output_free(struct http_output *output)

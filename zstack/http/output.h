@@ -12,6 +12,13 @@ struct http_output;
  */
 int http_output_send(struct http_output **output, struct socket *socket,
                      const struct http_response *response);
-/* Writes more, and sets *output to NULL after the last byte. Returns a count or -errno. */
-ssize_t http_output_resume(struct http_output **output, struct socket *socket);
+/* The same, but it writes nothing yet. */
+int http_output_hold(struct http_output **output, struct socket *socket,
+                     const struct http_response *response);
+/* Writes more. Returns a count or -errno. */
+ssize_t http_output_write(struct http_output *output);
+/* The same, for the work of a chore. */
+ssize_t http_output_write_apart(struct http_output *output);
+/* Follows either, with its result. Sets *output to NULL after the last byte. */
+void http_output_note(struct http_output **output, ssize_t written);
 void http_output_free(struct http_output *output);

@@ -156,7 +156,8 @@ static enum http_failure open_exchange(struct http_request *request)
     request_head_finish(&request->head);
     exchange->trace = &request->trace;
     exchange->trace_size = request_trace_take(&request->head, exchange->trace);
-    if (!request_head_add_client(&request->head, request->client)) {
+    if (!request_head_add_client(&request->head, request->client) ||
+        (request->is_in_tls && !request_head_mark_tls(&request->head))) {
         request->manner.keep_alive = false;
         return HTTP_HEAD_TOO_LARGE;
     }
@@ -241,6 +242,13 @@ static bool may_follow(int previous, unsigned char next)
     return (previous == '\r') == (next == '\n');
 }
 
+static size_t size_before_line_end(const char *data, size_t size)
+{
+    const char *lf = memchr(data, '\n', size), *end = lf ? lf : data + size;
+    const char *cr = memchr(data, '\r', end - data);
+    return (cr ? cr : end) - data;
+}
+
 /* Takes framing up to the end of a line. */
 static size_t feed_line(struct http_request *request, const char *data, size_t size)
 {
@@ -250,6 +258,8 @@ static size_t feed_line(struct http_request *request, const char *data, size_t s
         previous = (unsigned char)data[taken++];
         if (previous == '\n')
             break;
+        if (previous != '\r') /* any other byte may follow this one, and stands for it */
+            taken += size_before_line_end(data + taken, most - taken);
     }
     if (!taken) {
         check(request, most ? malformed(request, HPE_STRICT) : too_much_framing(request));

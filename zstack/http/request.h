@@ -38,6 +38,7 @@ struct http_request {
     struct exchange exchange; /* first; all but `done` is filled in here */
     void *owner;
     const char *client; /* its address, if the owner knows one */
+    bool is_in_tls;
     enum http_stage stage;
     enum http_failure failure; /* once set, it is the answer, and nothing more may be fed */
     struct http_manner manner;

@@ -2,6 +2,7 @@
 
 #include "abi/head.h"
 #include "http/field.h"
+#include "http/server.h"
 #include "http/target.h"
 
 bool request_head_append(struct request_head *head, const char *text, size_t size)
@@ -155,4 +156,9 @@ void request_head_drop(struct request_head *head,
 bool request_head_add_client(struct request_head *head, const char *address)
 {
     return !address || !*address || add_field(head, HEAD_CLIENT, address);
+}
+
+bool request_head_mark_tls(struct request_head *head)
+{
+    return add_field(head, HTTP_SCHEME_HEADER, "https");
 }

@@ -32,3 +32,5 @@ void request_head_drop(struct request_head *head,
                        bool (*is_dropped)(const struct request_head *, const char *name));
 /* Adds nothing for NULL or "". False if the head is full. */
 bool request_head_add_client(struct request_head *head, const char *address);
+/* False if the head is full. */
+bool request_head_mark_tls(struct request_head *head);

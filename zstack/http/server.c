@@ -1,6 +1,9 @@
 /*
  * A connection's life: read a request, wait for its function, write the response, and again. Each
  * event records what happened and ends in proceed(), which alone decides what to wait for next.
+ *
+ * A read or write may be left to the crew, though never while a function is being called. So only a
+ * timeout or the socket can come between a chore and its end.
  */
 #include "http/server.h"
 
@@ -13,6 +16,7 @@
 #include "http/timeout.h"
 #include "outbound/address.h"
 #include "stream.h"
+#include "tcp/crew.h"
 #include "tls/tls.h"
 
 #define READ_SIZE (64 * SURE_KIB) /* and so the most that a backlog holds */
@@ -33,6 +37,9 @@ struct connection {
     struct http_output *output;
     struct backlog *backlog;
     size_t progress;
+    struct chore chore;
+    struct iovec room; /* for a chore to read to; without one it makes a backlog */
+    ssize_t moved;     /* the result of a chore's read or write */
     struct http_manner stream_manner;
     enum http_audience audience;
     bool calling; /* the request's or the stream's exchange has started */
@@ -42,6 +49,7 @@ struct connection {
 
 static void on_timeout(struct timeout *timeout);
 static void on_reply(struct exchange *exchange, struct reply *reply);
+static const struct chore_kind writing;
 
 static struct timeout_queue idle = {.seconds = 75, .expired = on_timeout};
 static struct timeout_queue slow_head = {.seconds = 30, .expired = on_timeout};
@@ -63,16 +71,26 @@ static void destroy(struct connection *connection)
         http_request_free(connection->request);
     http_output_free(connection->output);
     free(connection->backlog);
+    crew_cancel(&connection->chore);
     timeout_clear(&connection->timeout);
     socket_close(&connection->socket);
     free(connection);
 }
 
+static bool uses_crew(const struct connection *connection)
+{
+    return crew_is_at_hand() && connection->socket.suits_crew && !connection->calling;
+}
+
 static void send_response(struct connection *connection, struct http_response response)
 {
     timeout_clear(&connection->timeout);
-    if (http_output_send(&connection->output, &connection->socket, &response))
+    bool later = uses_crew(connection);
+    if ((later ? http_output_hold : http_output_send)(&connection->output, &connection->socket,
+                                                      &response))
         connection->broken = true;
+    else if (later && connection->output)
+        crew_add(&connection->chore, &writing);
 }
 
 static void answer(struct connection *connection, struct http_response response)
@@ -120,6 +138,7 @@ static size_t take_input(struct connection *connection, const char *data, size_t
             break;
         }
         request->client = connection->socket.peer;
+        request->is_in_tls = connection->socket.is_encrypted;
         taken += http_request_feed(request, data + taken, size - taken);
         if (request->failure) {
             answer(connection, http_response_to_failure(request->failure, request->manner));
@@ -175,6 +194,8 @@ static void proceed(struct connection *connection)
 
     if (connection->broken) {
         destroy(connection);
+    } else if (chore_is_waiting(&connection->chore)) {
+        return; /* its end comes here again */
     } else if (connection->output) {
         await(connection, SOCKET_WRITABLE, &stalled);
     } else if (connection->calling) {
@@ -209,16 +230,12 @@ static void stop_reading(struct connection *connection)
     socket_await(&connection->socket, SOCKET_GONE);
 }
 
-static void read_some(struct connection *connection)
+/* `data` is NULL if the bytes are in the backlog already. */
+static void note_read(struct connection *connection, const char *data, ssize_t count)
 {
-    static char shared[READ_SIZE];
-    size_t size = sizeof(shared);
-    char *room = connection->request ? http_request_room(connection->request, &size) : NULL;
-    char *data = room ? room : shared;
-    ssize_t count = socket_read(&connection->socket, data, size);
     if (count > 0) {
         note_progress(connection, count);
-        size_t taken = take_input(connection, data, count);
+        size_t taken = data ? take_input(connection, data, count) : (size_t)count;
         if (taken < (size_t)count && !connection->closing)
             keep_backlog(connection, data + taken, count - taken);
     } else if (count == 0 && connection->calling) {
@@ -230,13 +247,75 @@ static void read_some(struct connection *connection)
     }
 }
 
-static void write_some(struct connection *connection)
+static void note_written(struct connection *connection, ssize_t count)
 {
-    ssize_t count = http_output_resume(&connection->output, &connection->socket);
+    http_output_note(&connection->output, count);
     if (count < 0)
         connection->broken = true;
     else
         note_progress(connection, count);
+}
+
+static struct connection *connection_of(struct chore *chore)
+{
+    return (struct connection *)((char *)chore - offsetof(struct connection, chore));
+}
+
+static void read_apart(struct chore *chore)
+{
+    struct connection *connection = connection_of(chore);
+    char own[READ_SIZE];
+    struct iovec to = connection->room.iov_base ? connection->room : (struct iovec){own, READ_SIZE};
+    connection->moved = socket_read_apart(&connection->socket, to.iov_base, to.iov_len);
+    if (to.iov_base == own && connection->moved > 0)
+        keep_backlog(connection, own, connection->moved);
+}
+
+static void after_reading(struct chore *chore)
+{
+    struct connection *connection = connection_of(chore);
+    socket_settle(&connection->socket);
+    note_read(connection, connection->room.iov_base, connection->moved);
+    proceed(connection);
+}
+
+static void write_apart(struct chore *chore)
+{
+    struct connection *connection = connection_of(chore);
+    connection->moved = http_output_write_apart(connection->output);
+}
+
+static void after_writing(struct chore *chore)
+{
+    struct connection *connection = connection_of(chore);
+    socket_settle(&connection->socket);
+    note_written(connection, connection->moved);
+    proceed(connection);
+}
+
+static const struct chore_kind reading = {read_apart, after_reading};
+static const struct chore_kind writing = {write_apart, after_writing};
+
+static void read_some(struct connection *connection)
+{
+    static char shared[READ_SIZE];
+    size_t size = sizeof(shared);
+    char *room = connection->request ? http_request_room(connection->request, &size) : NULL;
+    if (uses_crew(connection)) {
+        connection->room = (struct iovec){room, size};
+        crew_add(&connection->chore, &reading);
+    } else {
+        char *data = room ? room : shared;
+        note_read(connection, data, socket_read(&connection->socket, data, size));
+    }
+}
+
+static void write_some(struct connection *connection)
+{
+    if (uses_crew(connection))
+        crew_add(&connection->chore, &writing);
+    else
+        note_written(connection, http_output_write(connection->output));
 }
 
 static void on_socket(struct socket *socket, enum socket_event event)
@@ -244,6 +323,8 @@ static void on_socket(struct socket *socket, enum socket_event event)
     struct connection *connection = (struct connection *)socket;
     if (event == SOCKET_GONE)
         connection->broken = true;
+    else if (chore_is_waiting(&connection->chore))
+        return; /* the socket says the same again afterwards */
     else if (event == SOCKET_WRITABLE)
         write_some(connection);
     else if (connection->backlog)
@@ -308,6 +389,7 @@ static void on_timeout(struct timeout *timeout)
 {
     struct connection *connection =
         (struct connection *)((char *)timeout - offsetof(struct connection, timeout));
+    crew_cancel(&connection->chore); /* its room goes with the request */
     give_up(connection, HTTP_SLOW_CLIENT);
     proceed(connection);
 }

@@ -5,6 +5,8 @@
 
 /* Marks a response as the platform's own. A function cannot send it. */
 #define HTTP_ERROR_HEADER "Sure-Error"
+/* Marks a request that came in TLS. A client cannot send it. */
+#define HTTP_SCHEME_HEADER "Sure-Scheme"
 
 enum http_audience {
     HTTP_PUBLIC, /* routed by routes_match */

@@ -8,12 +8,14 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #define BATCH 64         /* accepts or hang-ups in one turn of the loop */
 #define ACCEPT_PAUSE 0.1 /* seconds */
+#define MOST_JOINED 2048 /* bytes */
 
 struct listener {
     ev_io io;
@@ -74,10 +76,26 @@ static ssize_t kernel_read(struct socket *socket, char *data, size_t size)
     return count < 0 ? -errno : count;
 }
 
+/* The kernel takes longer to fetch a list of small parts than it takes to join them here. */
+static ssize_t send_parts(int fd, struct iovec *parts, size_t count)
+{
+    if (count == 1)
+        return send(fd, parts->iov_base, parts->iov_len, MSG_NOSIGNAL);
+    char joined[MOST_JOINED];
+    size_t size = 0;
+    for (const struct iovec *part = parts; part < parts + count; size += part++->iov_len) {
+        if (part->iov_len > sizeof joined - size)
+            return sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = count},
+                           MSG_NOSIGNAL);
+        if (part->iov_len)
+            memcpy(joined + size, part->iov_base, part->iov_len);
+    }
+    return send(fd, joined, size, MSG_NOSIGNAL);
+}
+
 static ssize_t kernel_write(struct socket *socket, struct iovec *parts, size_t count)
 {
-    struct msghdr message = {.msg_iov = parts, .msg_iovlen = count};
-    ssize_t sent = sendmsg(socket->io.fd, &message, MSG_NOSIGNAL);
+    ssize_t sent = send_parts(socket->io.fd, parts, count);
     return sent >= 0 ? sent : errno == EAGAIN ? 0 : -errno;
 }
 
@@ -133,6 +151,7 @@ static int open_stream(int family)
 static void adopt(struct socket *socket, int fd, const union address *peer, enum socket_event event)
 {
     socket->carrier = &kernel;
+    socket->suits_crew = true;
     name_peer(socket, peer);
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int)); /* Unix sockets refuse it */
     watch(socket, fd, event);

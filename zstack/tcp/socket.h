@@ -42,7 +42,9 @@ struct socket {
         void *state;
     };
     enum socket_event awaited;
-    bool rereads_loans;          /* for a checksum, so bytes that change can stall the connection */
+    bool rereads_loans; /* for a checksum, so bytes that change can stall the connection */
+    bool suits_crew;    /* its reads and writes share nothing with other sockets */
+    bool is_encrypted;
     char peer[INET6_ADDRSTRLEN]; /* its IP address; empty on a Unix socket */
     /* Runs again and again while the awaited event holds. It may close the socket. */
     void (*ready)(struct socket *socket, enum socket_event event);
@@ -56,6 +58,9 @@ struct socket_carrier {
     /* NULL in one that always copies. */
     ssize_t (*write_lent)(struct socket *socket, struct iovec *parts,
                           struct socket_loan *const *loans, size_t count);
+    /* Does what reads and writes leave to the loop's thread. NULL in one where they leave nothing.
+     */
+    void (*settle)(struct socket *socket);
     void (*end_writing)(struct socket *socket);
     void (*close)(struct socket *socket);
     void (*reset_on_close)(struct socket *socket);
@@ -85,10 +90,29 @@ static inline void socket_await(struct socket *socket, enum socket_event event)
         socket->carrier->await(socket, event);
 }
 
+/* For the work of a chore (crew.h), whose `done` then calls socket_settle. Otherwise as below. */
+static inline ssize_t socket_read_apart(struct socket *socket, char *data, size_t size)
+{
+    return socket->carrier->read(socket, data, size);
+}
+
+static inline ssize_t socket_write_apart(struct socket *socket, struct iovec *parts, size_t count)
+{
+    return socket->carrier->write(socket, parts, count);
+}
+
+static inline void socket_settle(struct socket *socket)
+{
+    if (socket->carrier->settle)
+        socket->carrier->settle(socket);
+}
+
 /* Returns a count, 0 once the peer has sent its last byte, or -errno; -EAGAIN is no fault. */
 static inline ssize_t socket_read(struct socket *socket, char *data, size_t size)
 {
-    return socket->carrier->read(socket, data, size);
+    ssize_t result = socket_read_apart(socket, data, size);
+    socket_settle(socket);
+    return result;
 }
 
 /*
@@ -97,7 +121,9 @@ static inline ssize_t socket_read(struct socket *socket, char *data, size_t size
  */
 static inline ssize_t socket_write(struct socket *socket, struct iovec *parts, size_t count)
 {
-    return socket->carrier->write(socket, parts, count);
+    ssize_t result = socket_write_apart(socket, parts, count);
+    socket_settle(socket);
+    return result;
 }
 
 /* The same, but parts[i] lies in the memory of loans[i], unless that is NULL. */

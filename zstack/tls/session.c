@@ -1,10 +1,12 @@
 /*
  * One client's TLS: the handshake, and then the carrier of the protocol's socket. Whatever changes
- * a session ends in settle(), which alone decides what to wait for next.
+ * a session ends in settle(), which alone decides what to wait for next. Handshakes, reads and
+ * writes may run on the crew, so they change nothing but their session.
  */
 #include "tls/tls.h"
 
 #include "http/timeout.h"
+#include "tcp/crew.h"
 #include "tls/wire.h"
 
 #include <errno.h>
@@ -22,13 +24,14 @@ struct session {
     const struct tls_service *service;
     SSL *ssl;
     struct timeout handshake;
-    ev_timer reminder; /* of input that is here already, of which the wire will not tell */
+    struct chore chore; /* a step of the handshake */
+    ev_timer reminder;  /* of input that is here already, of which the wire will not tell */
     /*
      * Bytes that are sealed, but that no write has counted yet because records are unsent. So what
      * counts as written is with the carrier below, and the protocol's timeouts cover the rest.
      */
     size_t uncounted;
-    bool has_input, is_ending, is_aborted;
+    bool has_shaken_hands, has_input, is_ending, is_aborted;
 };
 
 static void on_slow_handshake(struct timeout *timeout);
@@ -37,6 +40,7 @@ static struct timeout_queue slow_handshakes = {.seconds = 10, .expired = on_slow
 
 static void destroy(struct session *session)
 {
+    crew_cancel(&session->chore);
     timeout_clear(&session->handshake);
     ev_timer_stop(EV_DEFAULT, &session->reminder);
     SSL_free(session->ssl);
@@ -98,7 +102,6 @@ static ssize_t session_read(struct socket *plain, char *data, size_t size)
         session->has_input = more;
     }
     wire_flush(wire);
-    settle(session);
     if (total)
         return (ssize_t)total;
     return wire->error ? wire->error : wire->has_ended ? 0 : -EAGAIN;
@@ -108,7 +111,7 @@ static ssize_t session_read(struct socket *plain, char *data, size_t size)
 static size_t seal(struct session *session, const struct iovec *parts, size_t count, size_t skip)
 {
     /* OpenSSL gets a copy: a part may lie in a pool, where it can change at any moment. */
-    static char record[SSL3_RT_MAX_PLAIN_LENGTH];
+    char record[SSL3_RT_MAX_PLAIN_LENGTH];
     size_t size = 0;
     for (const struct iovec *part = parts; part < parts + count; part++) {
         size_t skipped = MIN(skip, part->iov_len);
@@ -138,8 +141,12 @@ static ssize_t session_write(struct socket *plain, struct iovec *parts, size_t c
         wire_flush(wire);
     }
     session->uncounted = MIN(sealed, wire->unsent_size);
-    settle(session);
     return wire->error ? wire->error : (ssize_t)(sealed - session->uncounted);
+}
+
+static void session_settle(struct socket *plain)
+{
+    settle(plain->state);
 }
 
 static void session_await(struct socket *plain, enum socket_event event)
@@ -184,6 +191,7 @@ static const struct socket_carrier tls = {
     .await = session_await,
     .read = session_read,
     .write = session_write,
+    .settle = session_settle,
     .end_writing = session_end_writing,
     .close = session_close,
     .reset_on_close = session_reset_on_close,
@@ -199,21 +207,56 @@ static void hand_over(struct session *session)
     plain->carrier = &tls;
     plain->state = session;
     plain->awaited = SOCKET_READABLE;
+    plain->is_encrypted = true;
+    plain->suits_crew = session->wire.socket.suits_crew;
     memcpy(plain->peer, session->wire.socket.peer, sizeof plain->peer);
     timeout_clear(&session->handshake);
     session->has_input = SSL_has_pending(session->ssl);
 }
 
-static void shake_hands(struct session *session)
+static void settle_or_destroy(struct session *session)
 {
+    if (!session->plain && (session->wire.error || session->wire.has_ended))
+        destroy(session);
+    else
+        settle(session);
+}
+
+static struct session *session_of(struct chore *chore)
+{
+    return (struct session *)((char *)chore - offsetof(struct session, chore));
+}
+
+static void shake_hands(struct chore *chore)
+{
+    struct session *session = session_of(chore);
     forget_errors();
     session->wire.may_read = true;
     int result = SSL_accept(session->ssl);
     wire_flush(&session->wire);
-    if (result == 1)
-        hand_over(session);
-    else
+    session->has_shaken_hands = result == 1;
+    if (!session->has_shaken_hands)
         note_outcome(session, result);
+}
+
+static void after_shaking_hands(struct chore *chore)
+{
+    struct session *session = session_of(chore);
+    if (session->has_shaken_hands)
+        hand_over(session);
+    settle_or_destroy(session);
+}
+
+static void continue_handshake(struct session *session)
+{
+    static const struct chore_kind handshake = {shake_hands, after_shaking_hands};
+    crew_cancel(&session->chore);
+    if (session->wire.socket.suits_crew && crew_is_at_hand()) {
+        crew_add(&session->chore, &handshake);
+    } else {
+        shake_hands(&session->chore);
+        after_shaking_hands(&session->chore);
+    }
 }
 
 static void on_wire(struct socket *socket, enum socket_event event)
@@ -230,12 +273,10 @@ static void on_wire(struct socket *socket, enum socket_event event)
     }
     if (event == SOCKET_WRITABLE)
         wire_resume(wire);
-    else if (!plain && !wire->error)
-        shake_hands(session);
-    if (!session->plain && (wire->error || wire->has_ended))
-        destroy(session);
+    if (event == SOCKET_READABLE && !plain && !wire->error)
+        continue_handshake(session);
     else
-        settle(session);
+        settle_or_destroy(session);
 }
 
 static void on_reminder(struct ev_loop *loop, ev_timer *reminder, int events)

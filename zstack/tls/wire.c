@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-static char written[WIRE_RECORDS * SSL3_RT_MAX_PACKET_SIZE];
-static size_t written_size;
+static _Thread_local char written[WIRE_RECORDS * SSL3_RT_MAX_PACKET_SIZE];
+static _Thread_local size_t written_size;
 
 /* Returns how much needs no more sending, which after an error is all of it. */
 static size_t send_some(struct wire *wire, char *data, size_t size)

@@ -23,7 +23,7 @@ struct wire {
 
 /* For SSL_set_bio. NULL without memory. */
 BIO *wire_bio(struct wire *wire);
-/* Sends what OpenSSL has written. All wires share a buffer, so this follows every use of one. */
+/* Sends what OpenSSL has written. A thread has one buffer, so this follows every use of a wire. */
 void wire_flush(struct wire *wire);
 /* Sends more of `unsent`, if there is any. */
 void wire_resume(struct wire *wire);

@@ -110,6 +110,10 @@ def adapt(application):
         has_body = "CONTENT_LENGTH" in environ
         environ["wsgi.input"] = io.BufferedReader(Input(request.body)) if has_body else io.BytesIO()
         environ["sure.request"] = request
+        if environ.get("HTTP_SURE_SCHEME") == "https":
+            environ["wsgi.url_scheme"] = "https"
+            if ":" not in environ.get("HTTP_HOST", "").rpartition("]")[2]:
+                environ["SERVER_PORT"] = "443"
         is_head = environ["REQUEST_METHOD"] == "HEAD"
         response = Response()
         parts = application(environ, response.start)

@@ -1,0 +1,6 @@
+app: cores
+functions:
+  sizes:
+    source: [sizes.c]
+    route: /
+    scale: {max: 1}
