@@ -113,6 +113,7 @@ def test_properties_become_headers_and_come_back(node):
         sent.MessageExpiryInterval = 1000
         headers = [("Room", "café"), ("Room", "hall")]
         unfit = [(":topic", "in/fail"), ("a b", "c"), ("Split", "a\r\nb: c"), ("content-type", "x")]
+        unfit.append(("Sure-Scheme", "https"))
         sent.UserProperty = headers + unfit
         for topic, expected in ("mqtt/in/echo", headers), ("mqtt/both/properties", headers + unfit):
             device.publish(topic, b"hello", 1, properties=sent)

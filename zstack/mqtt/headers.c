@@ -1,6 +1,7 @@
 #include "mqtt/headers.h"
 
 #include "abi/head.h"
+#include "http/field.h"
 
 #include <inttypes.h>
 #include <openssl/crypto.h>
@@ -59,7 +60,8 @@ static bool add_property(struct buffer *head, const struct mqtt_property *proper
 {
     if (property->id == MQTT_USER_PROPERTY) {
         if (!is_header(property->name, property->value) ||
-            property_named(property->name) != MQTT_USER_PROPERTY)
+            property_named(property->name) != MQTT_USER_PROPERTY ||
+            http_field_is_local(http_field_named(property->name.data, property->name.size)))
             buffer_append(head, HEAD_USER_PREFIX, strlen(HEAD_USER_PREFIX));
         add_text(head, property->name);
         add_text(head, property->value);
