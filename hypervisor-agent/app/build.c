@@ -10,24 +10,20 @@
 #include "host/host.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_HELD 64
 
 static char *image_path(const char *folder, const struct app_function *function)
 {
     return host_format("%s/%s.img", folder, function->name);
-}
-
-static bool language_makes_bundle(const struct app_function *function)
-{
-    for (const struct language *const *language = languages; *language; language++)
-        if ((*language)->makes_bundle && language_is_used(*language, function))
-            return true;
-    return false;
 }
 
 enum step { PREPARE, GATHER };
@@ -73,16 +69,19 @@ static bool find_libraries(const struct app *app, struct compiler_options option
 
 static bool compile_all(const struct app *app, struct compiler_options options)
 {
-    size_t count = 0;
+    size_t count = app->function_count;
     for (size_t i = 0; i < app->function_count; i++)
         count += app->functions[i].source_count;
     struct job *jobs = host_calloc(count, sizeof *jobs), *next = jobs;
-    for (struct app_function *f = app->functions; f < app->functions + app->function_count; f++)
+    for (struct app_function *f = app->functions; f < app->functions + app->function_count; f++) {
+        if (f->file_count || language_makes_bundle(f))
+            *next++ = compiler_assemble_bundle(f, options);
         for (size_t i = 0; i < f->source_count; i++) {
             const struct language *language = language_of_source(f->sources[i]);
             if (language->compile)
                 *next++ = language->compile(f, i, options);
         }
+    }
     return compiler_run(app, jobs, next - jobs, options);
 }
 
@@ -111,6 +110,23 @@ static bool check_output(const struct app *app, const struct app_function *funct
                                   app->name, function->name);
 }
 
+static int held[MAX_HELD];
+static size_t held_count;
+
+/* The file system frees a removed file only once it is closed, and a deploy should not wait. */
+static void hold(const char *path)
+{
+    int fd = held_count < MAX_HELD ? open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
+    if (fd >= 0)
+        held[held_count++] = fd;
+}
+
+void build_let_go(void)
+{
+    while (held_count)
+        close(held[--held_count]);
+}
+
 static bool move_image(struct app_function *function, struct compiler_options options,
                        const char *folder)
 {
@@ -118,7 +134,12 @@ static bool move_image(struct app_function *function, struct compiler_options op
     const char *path = options.sanitize
                            ? (function->sanitized = host_format("%s.sanitized", function->image))
                            : (function->image = image_path(folder, function));
-    bool ok = !rename(fresh, path) ||
+    hold(path);
+    /* ext4 writes a file out at once if it replaces another, but not if the two swap names. */
+    struct stat old;
+    bool ok = (!lstat(path, &old) && S_ISREG(old.st_mode) &&
+               !renameat2(AT_FDCWD, fresh, AT_FDCWD, path, RENAME_EXCHANGE)) ||
+              !rename(fresh, path) ||
               text_complain("cannot write %s: %s; move it away, or choose another folder", path,
                             strerror(errno));
     free(fresh);
@@ -131,22 +152,31 @@ static bool fail_folder(const char *folder, int error)
                          strerror(error));
 }
 
+struct purpose {
+    bool sanitize;
+    const char *cache; /* its name among the images, or NULL for none */
+};
+
 /* The scratch folder is beside the images, because a rename cannot cross file systems. */
 static bool build_through_scratch(struct app *app, const char *folder, const char *state,
-                                  bool sanitize)
+                                  struct purpose purpose)
 {
     char *scratch = host_format("%s/.build-XXXXXX", folder);
     bool ok = mkdtemp(scratch) || fail_folder(folder, errno);
     if (ok) {
-        struct compiler_options options = {&(struct sandbox){app->folder, scratch, state},
-                                           sanitize};
+        struct sandbox sandbox = {app->folder, scratch, state};
+        char *kept = purpose.cache ? host_format("%s/%s", folder, purpose.cache) : NULL;
+        struct compiler_options options = {&sandbox, purpose.sanitize, cache_open(kept, &sandbox)};
         ok = bundle_all(app, options) && take_step(PREPARE, app, options) &&
-             find_libraries(app, options) && compile_all(app, options) &&
-             take_step(GATHER, app, options) && link_all(app, options);
+             find_libraries(app, options) && take_step(GATHER, app, options) &&
+             compile_all(app, options) && link_all(app, options);
         for (size_t i = 0; ok && i < app->function_count; i++)
             ok = !app->functions[i].source_count || check_output(app, &app->functions[i], scratch);
         for (size_t i = 0; ok && i < app->function_count; i++)
             ok = !app->functions[i].source_count || move_image(&app->functions[i], options, folder);
+        cache_close(options.cache, ok);
+        free(kept);
+        hold(scratch);
         files_remove_folder(scratch);
     }
     free(scratch);
@@ -171,7 +201,8 @@ static bool keeps_out_of_state(const struct app *app, const char *state)
     return true;
 }
 
-static bool build(struct app *app, const char *folder, const char *state_path, bool sanitize)
+static bool build(struct app *app, const char *folder, const char *state_path,
+                  struct purpose purpose)
 {
     int error = files_make_folder(folder, 0777);
     if (error)
@@ -186,14 +217,19 @@ static bool build(struct app *app, const char *folder, const char *state_path, b
 
     sigset_t before;
     jobs_hold_signals(&before);
-    bool ok = build_through_scratch(app, absolute, state, sanitize);
+    bool ok = build_through_scratch(app, absolute, state, purpose);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return ok;
 }
 
 bool build_app(struct app *app, const char *folder, const char *state)
 {
-    return build(app, folder, state, false);
+    return build(app, folder, state, (struct purpose){.cache = ".cache"});
+}
+
+bool build_for_export(struct app *app, const char *folder, const char *state)
+{
+    return build(app, folder, state, (struct purpose){0});
 }
 
 bool build_sanitized(struct app *app, const char *state)
@@ -208,7 +244,8 @@ bool build_sanitized(struct app *app, const char *state)
         else if (!image)
             image = host_format("%s", f->image);
     }
-    bool ok = !image || build(app, dirname(image), state, true);
+    bool ok =
+        !image || build(app, dirname(image), state, (struct purpose){true, ".cache-sanitized"});
     free(image);
     return ok;
 }

@@ -9,8 +9,15 @@
  * Writes FOLDER/FUNCTION.img and sets `image`, for all the functions or, if one does not compile,
  * for none. Creates the folder. Says why on standard error, after what the compiler said.
  * The compiler cannot see the `state` folder, which may be NULL or not exist.
+ * Keeps a cache in the folder, which must be hidden in the state, and locked by the caller.
  */
 bool build_app(struct app *app, const char *folder, const char *state);
+
+/* Frees the space of what builds have replaced, which is slow. The process's exit does so too. */
+void build_let_go(void);
+
+/* The same in a folder of the user's, which gets nothing but the images. */
+bool build_for_export(struct app *app, const char *folder, const char *state);
 
 /* After build_app, builds each function with sources again, with sanitizers, and sets `sanitized`.
  */

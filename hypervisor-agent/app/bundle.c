@@ -1,6 +1,7 @@
 #include "app/bundle.h"
 
 #include "abi/bundle.h"
+#include "app/inputs.h"
 #include "app/text.h"
 #include "app/tree.h"
 #include "host/host.h"
@@ -17,6 +18,7 @@ struct table {
         size_t parent, first_child;
     } * rows;
     size_t count, parent;
+    struct timespec listed;
 };
 
 static void add_row(const void *item, VISIT visit, void *context)
@@ -27,12 +29,17 @@ static void add_row(const void *item, VISIT visit, void *context)
             (struct row){.node = *(const struct tree_node *const *)item, .parent = table->parent};
 }
 
-/* Every byte as an escape, so that no name can be read as assembly. */
+/* All but the plainest bytes as escapes, so that no name can be read as assembly. */
 static void put_string(FILE *out, const char *directive, const char *text)
 {
     fprintf(out, "%s \"", directive);
-    for (; *text; text++)
-        fprintf(out, "\\%03o", (unsigned char)*text);
+    while (*text) {
+        size_t plain = strspn(text, TEXT_LOWER TEXT_UPPER TEXT_DIGITS "/._-");
+        fwrite(text, 1, plain, out);
+        text += plain;
+        if (*text)
+            fprintf(out, "\\%03o", (unsigned char)*text++);
+    }
     fputs("\"\n", out);
 }
 
@@ -43,6 +50,14 @@ static void put_row(FILE *out, size_t index, const struct row *row)
     else
         fprintf(out, ".quad .Lname%zu, .Ldata%zu, %zu\n", index, index, row->node->size);
     fprintf(out, ".long %zu, %zu\n", row->parent, row->first_child);
+    fprintf(out, ".quad %ld, %ld\n", row->node->modified.tv_sec, row->node->modified.tv_nsec);
+}
+
+/* The cache goes by this text alone: the assembler takes quadratic time to list what it reads. */
+static void put_version(FILE *out, const struct tree_node *file, struct timespec listed)
+{
+    fprintf(out, "# %lu %ld %ld %u\n", file->inode, file->changed.tv_sec, file->changed.tv_nsec,
+            inputs_is_settled(file->changed, listed) ? 0 : arc4random());
 }
 
 static void put_data(FILE *out, size_t index, const struct tree_node *file)
@@ -69,8 +84,10 @@ static void put_table(FILE *out, const struct table *table)
         put_string(out, ".asciz", table->rows[i].node->name);
     }
     for (size_t i = 0; i < table->count; i++)
-        if (!table->rows[i].node->is_folder)
+        if (!table->rows[i].node->is_folder) {
+            put_version(out, table->rows[i].node, table->listed);
             put_data(out, i, table->rows[i].node);
+        }
     fputs(BUNDLE_SYMBOL "_end:\n", out);
 }
 
@@ -78,10 +95,12 @@ bool bundle_write(const struct app *app, const struct app_function *function,
                   const struct sandbox *sandbox, const char *generated, const char *path)
 {
     size_t count;
+    struct timespec listed = inputs_clock();
     struct tree_node *root = tree_gather(app, function, sandbox, generated, &count);
     if (!root)
         return false;
-    struct table table = {.rows = host_calloc(count, sizeof *table.rows), .count = 1};
+    struct table table = {
+        .rows = host_calloc(count, sizeof *table.rows), .count = 1, .listed = listed};
     table.rows[0].node = root;
     for (; table.parent < table.count; table.parent++) {
         table.rows[table.parent].first_child = table.count;

@@ -1,5 +1,6 @@
 #include "app/compiler.h"
 
+#include "app/inputs.h"
 #include "app/language.h"
 #include "app/libraries.h"
 #include "app/text.h"
@@ -10,13 +11,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#define MAX_FIXED_WORDS 32 /* in a command, beside the objects and libraries */
+#define MAX_FIXED_WORDS 40 /* in a command, beside the objects and libraries */
 #define SANITIZE "-fsanitize=address,undefined"
 
 bool compiler_run(const struct app *app, struct job *jobs, size_t count,
                   struct compiler_options options)
 {
-    bool ok = jobs_run(jobs, count, options.sandbox);
+    bool ok = cache_run(options.cache, jobs, count);
     const char *blamed = NULL;
     for (struct job *job = jobs; job < jobs + count; job++) {
         if (job->failed && !job->blameless && job->name != blamed) {
@@ -25,6 +26,7 @@ bool compiler_run(const struct app *app, struct job *jobs, size_t count,
                           app->name, blamed, app->folder);
         }
         words_free(job->argv);
+        free(job->product);
         if (job->extras)
             words_free(job->extras);
     }
@@ -61,6 +63,15 @@ char *compiler_bundle_path(const struct app_function *function, struct compiler_
     return scratch_path("", function, options, "files.s");
 }
 
+/* Has a tool list the files that it reads. `handover` is gcc's option for the tool's own. */
+static char **ask_for_inputs(char **end, const struct job *job, const char *handover,
+                             const char *option, const char *ending)
+{
+    end = APPEND(end, handover, option, handover);
+    *end++ = host_format("%s%s", job->product, ending);
+    return end;
+}
+
 struct job compiler_look_up_libraries(const struct app_function *function,
                                       struct compiler_options options)
 {
@@ -85,7 +96,7 @@ struct job compiler_compile(const char *const *command, const char *package,
     const char *source = function->sources[index];
     struct job job = empty_job(function);
     job.package = package;
-    char **end = APPEND(words_append(job.argv, command), "-c", "-O2", "-g", "-Wall",
+    char **end = APPEND(words_append(job.argv, command), "-c", "-pipe", "-O2", "-g", "-Wall",
                         "-fstack-clash-protection");
     /* A tail call would take its caller out of a backtrace. */
     end = APPEND(end, "-fno-optimize-sibling-calls");
@@ -98,13 +109,26 @@ struct job compiler_compile(const char *const *command, const char *package,
     *end++ = host_support_file("include");
     if (function->library_count)
         *end++ = scratch_path("@", function, options, "cflags");
-    end = APPEND(end, "-o");
-    *end++ = compiler_object_path(function, index, options);
+    job.product = compiler_object_path(function, index, options);
+    end = ask_for_inputs(end, &job, "-Xpreprocessor", "-MD", INPUTS_OF_COMPILER);
+    end = ask_for_inputs(end, &job, "-Xassembler", "--MD", INPUTS_OF_ASSEMBLER);
+    end = APPEND(end, "-o", job.product);
     /*
      * gcc has no "--", and takes these for an option or a file of options. It would also hand a
      * bare @name.c on to cc1 if it compiled and linked in one run.
      */
     *end = host_format("%s%s", strchr("-@", source[0]) ? "./" : "", source);
+    return job;
+}
+
+struct job compiler_assemble_bundle(const struct app_function *function,
+                                    struct compiler_options options)
+{
+    struct job job = empty_job(function);
+    job.product = scratch_path("", function, options, "files.o");
+    job.needs_no_list = true;
+    char **end = APPEND(job.argv, "gcc", "-c", "-o", job.product);
+    *end = compiler_bundle_path(function, options);
     return job;
 }
 
@@ -114,11 +138,12 @@ struct job compiler_link(const struct app_function *function, struct compiler_op
     struct job job = empty_job(function);
     char **end = APPEND(job.argv, "gcc", options.sanitize ? SANITIZE : "-static", "-no-pie",
                         "-Wl,-z,noexecstack", "-o", image);
-    bool has_bundle = function->file_count;
-    for (size_t i = 0; i < function->source_count; i++)
-        has_bundle |= language_of_source(function->sources[i])->makes_bundle;
-    if (has_bundle)
-        *end++ = compiler_bundle_path(function, options);
+    /* ld clears a table for each file that it opens. Small ones, which grow, save it a fifth. */
+    end = APPEND(end, "-Wl,--hash-size=31");
+    job.product = host_format("%s", image);
+    end = ask_for_inputs(end, &job, "-Xlinker", "--dependency-file", INPUTS_OF_LINKER);
+    if (function->file_count || language_makes_bundle(function))
+        *end++ = scratch_path("", function, options, "files.o");
     end = APPEND(end, "-Wl,--whole-archive");
     *end++ = host_support_file("libsure.a");
     /* A group, so that their order does not matter. */

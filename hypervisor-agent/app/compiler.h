@@ -2,11 +2,12 @@
 #pragma once
 
 #include "app/app.h"
-#include "app/jobs.h"
+#include "app/cache.h"
 
 struct compiler_options {
     const struct sandbox *sandbox; /* objects go into its scratch folder */
     bool sanitize; /* makes a dynamic program with ASan and UBSan, which is no image */
+    struct cache *cache;
 };
 
 /* Runs an array of jobs, says which functions did not build, and frees it all. */
@@ -28,6 +29,10 @@ char *compiler_object_path(const struct app_function *function, size_t index,
 struct job compiler_compile(const char *const *command, const char *package,
                             const struct app_function *function, size_t index,
                             struct compiler_options options);
+
+/* Turns compiler_bundle_path into an object. */
+struct job compiler_assemble_bundle(const struct app_function *function,
+                                    struct compiler_options options);
 
 /* Links all the function's objects. */
 struct job compiler_link(const struct app_function *function, struct compiler_options options,

@@ -79,6 +79,24 @@ int files_sync(const char *path)
     return error;
 }
 
+bool files_are_same(const char *a, const char *b)
+{
+    static char blocks[2][64 * 1024];
+    int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC, fds[] = {open(a, flags), open(b, flags)};
+    struct stat one, other;
+    bool same = fds[0] >= 0 && fds[1] >= 0 && !fstat(fds[0], &one) && !fstat(fds[1], &other) &&
+                S_ISREG(one.st_mode) && S_ISREG(other.st_mode) && one.st_size == other.st_size;
+    for (off_t left = same ? one.st_size : 0; same && left > 0;) {
+        ssize_t got = read(fds[0], blocks[0], sizeof *blocks);
+        same = got > 0 && read(fds[1], blocks[1], got) == got && !memcmp(blocks[0], blocks[1], got);
+        left -= got;
+    }
+    for (size_t i = 0; i < 2; i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
+    return same;
+}
+
 int files_seal(int memfd)
 {
     int seals = F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;

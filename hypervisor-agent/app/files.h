@@ -17,6 +17,9 @@ int files_write(int fd, const void *data, size_t size);
 /* Waits until a file or a folder is on disk. */
 int files_sync(const char *path);
 
+/* Whether both are plain files, with the same bytes. */
+bool files_are_same(const char *a, const char *b);
+
 /* Makes a memfd read-only for good, whoever holds it. */
 int files_seal(int memfd);
 

@@ -83,6 +83,7 @@ static bool reap(struct job *job)
     if (signal_number > 0)
         text_complain("%s was ended by a signal: %s", job->argv[0], strsignal(signal_number));
     job->failed = end.si_status != 0;
+    job->succeeded = !job->failed;
     job->blameless = job->failed && sandbox_explain(job->output, job->argv[0], job->package);
     close(job->output);
     return true;
@@ -106,6 +107,10 @@ bool jobs_run(struct job *jobs, size_t count, const struct sandbox *sandbox)
     size_t cores = core_count(), started = 0, running = 0;
     bool ok = true;
     while (running || (ok && started < count)) {
+        if (ok && started < count && jobs[started].is_spared) {
+            started++;
+            continue;
+        }
         if (ok && started < count && running < cores) {
             ok = start(&jobs[started++], sandbox);
             running += ok;

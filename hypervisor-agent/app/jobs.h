@@ -13,7 +13,11 @@ struct job {
     char **argv;
     char **extras;       /* NULL, or more options for bubblewrap: what else it sees */
     const char *package; /* the Debian package that has argv[0] */
+    char *product;       /* NULL, or the one file that it makes, which the cache may supply */
+    bool needs_no_list;  /* of the files that it reads: its command tells when they change */
+    bool is_spared;      /* it is not to be run */
     bool is_unconfined;  /* our own program, which runs outside the sandbox with our environment */
+    bool succeeded;      /* it exited with 0 */
     bool failed;         /* it was started, and did not exit with 0 */
     bool blameless;      /* the sandbox failed, and the remedy has been named */
 

@@ -35,6 +35,14 @@ bool language_is_used(const struct language *language, const struct app_function
     return false;
 }
 
+bool language_makes_bundle(const struct app_function *function)
+{
+    for (const struct language *const *language = languages; *language; language++)
+        if ((*language)->makes_bundle && language_is_used(*language, function))
+            return true;
+    return false;
+}
+
 static char *extend_list(char *list, const char *item)
 {
     char *longer = list ? host_format("%s, %s", list, item) : host_format("%s", item);

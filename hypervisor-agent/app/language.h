@@ -20,10 +20,10 @@ struct language {
      * folder is a tenant's.
      */
     bool (*prepare)(const struct app *, const struct app_function *, struct compiler_options);
-    /* Leaves an object or an archive at compiler_object_path. */
-    struct job (*compile)(const struct app_function *, size_t source, struct compiler_options);
     /* May run jobs of its own, with compiler_run. The scratch folder is the tenant's by now. */
     bool (*gather)(const struct app *, const struct app_function *, struct compiler_options);
+    /* Leaves an object or an archive at compiler_object_path. */
+    struct job (*compile)(const struct app_function *, size_t source, struct compiler_options);
     /* Appends up to LANGUAGE_MAX_LINK_WORDS to the link's group, and returns the new end. */
     char **(*link)(char **end, const struct app_function *, struct compiler_options);
 
@@ -46,6 +46,7 @@ const struct language *language_named(const char *name);
 const struct language *language_of_source(const char *path);
 
 bool language_is_used(const struct language *language, const struct app_function *function);
+bool language_makes_bundle(const struct app_function *function);
 
 /* For a message: "c, cpp" and ".c, .S, .cpp". The caller frees them. */
 char *language_list_names(void);

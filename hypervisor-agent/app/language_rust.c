@@ -9,16 +9,22 @@
 #include "app/words.h"
 #include "host/host.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <openssl/sha.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define OLDEST_MINOR 82 /* as rust-version in the crate's Cargo.toml */
 #define REMEDY "install it with rustup, or 'apt install rustc-web cargo-web'"
 #define MAX_WORDS 128
+#define UNUSED_SECONDS (30L * 24 * 60 * 60)
 
 /* What `prepare` has found, for `compile`. */
 static char sysroot[PATH_MAX];
@@ -57,6 +63,25 @@ static bool find_toolchain(const struct app *app, const struct app_function *fun
                          function->name);
 }
 
+/* Marks `cache` as used, and removes those beside it that have not been for long. */
+static void prune_caches(void)
+{
+    utimensat(AT_FDCWD, cache, NULL, 0);
+    char *folder = host_format("%s", cache);
+    DIR *listing = opendir(dirname(folder));
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        char *path = host_format("%s/%s", folder, entry->d_name);
+        struct stat status;
+        if (entry->d_name[0] != '.' && !lstat(path, &status) && S_ISDIR(status.st_mode) &&
+            status.st_mtime < time(NULL) - UNUSED_SECONDS)
+            files_remove_folder(path);
+        free(path);
+    }
+    if (listing)
+        closedir(listing);
+    free(folder);
+}
+
 /* An app's code can write there, so each app has its own, by its name and its folder. */
 static bool make_cache(const struct app *app)
 {
@@ -74,6 +99,8 @@ static bool make_cache(const struct app *app)
     error = error ? error : files_make_folder(target, 0700);
     free(home);
     free(target);
+    if (!error)
+        prune_caches();
     return !error || text_complain("cannot create %s: %s; set XDG_CACHE_HOME to another folder",
                                    cache, strerror(-error));
 }
@@ -113,7 +140,10 @@ static char **begin_job(struct job *job, const char *step, const struct app_func
     /* Other languages may yet have to prepare, in a scratch folder that nobody has touched. */
     if (strcmp(step, "build") != 0)
         end = APPEND(end, "--tmpfs", options.sandbox->scratch);
-    return show(end, strcmp(step, "fetch") ? "--ro-bind" : "--bind", cache, "home", "/cargo/home");
+    if (!strcmp(step, "fetch"))
+        return show(end, "--bind", cache, "home", "/cargo/home");
+    end = show(end, "--ro-bind", cache, "home", "/cargo/home");
+    return show(end, "--bind", cache, "target", "/cargo/target");
 }
 
 static bool is_network_setting(const char *variable)
@@ -204,8 +234,7 @@ static struct job compile(const struct app_function *function, size_t source,
                           struct compiler_options options)
 {
     struct job job;
-    show(begin_job(&job, "build", function, source, options), "--bind", cache, "target",
-         "/cargo/target");
+    begin_job(&job, "build", function, source, options);
     return job;
 }
 

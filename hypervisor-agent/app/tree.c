@@ -44,8 +44,10 @@ static const char *resolve(struct walk *walk, struct tree_node *node)
 {
     struct stat status;
     char *path = host_format("%s/%s", node->parent->source, node->name);
-    node->source = realpath(path, NULL);
-    int error = !node->source || stat(node->source, &status) ? errno : 0;
+    /* The parent's path has no links, and realpath would look at each of its parts again. */
+    bool is_direct = path[1] != '/' && !lstat(path, &status) && !S_ISLNK(status.st_mode);
+    node->source = is_direct ? host_format("%s", path) : realpath(path, NULL);
+    int error = !node->source || (!is_direct && stat(node->source, &status)) ? errno : 0;
     free(path);
     if (error || !node->source)
         return error == ENOENT ? "it is a broken link; mend or remove it" : strerror(error);
@@ -67,6 +69,10 @@ static const char *resolve(struct walk *walk, struct tree_node *node)
     if (++walk->count > BUNDLE_MAX_ENTRIES)
         return "`files` has more than " NUMBER(BUNDLE_MAX_ENTRIES) " files and folders; list fewer";
     node->size = node->is_folder ? 0 : status.st_size;
+    node->inode = status.st_ino;
+    node->changed = status.st_ctim;
+    if (!node->is_folder && !node->is_generated)
+        node->modified = status.st_mtim;
     if ((walk->size += node->size) > BUNDLE_MAX_MIB * SURE_MIB)
         return "`files` comes to more than " NUMBER(BUNDLE_MAX_MIB) "MiB; list less";
     return NULL;

@@ -4,11 +4,17 @@
 #include "app/app.h"
 #include "app/sandbox.h"
 
+#include <sys/types.h>
+#include <time.h>
+
 struct tree_node {
     char *name;
     char *source; /* absolute, with no symlinks */
     bool is_folder, is_generated;
-    uint64_t size; /* of a file */
+    uint64_t size;            /* of a file */
+    struct timespec modified; /* of one of the app's own files */
+    ino_t inode;
+    struct timespec changed;
     struct tree_node *parent;
     void *children; /* for twalk, in strcmp's order */
     size_t child_count;

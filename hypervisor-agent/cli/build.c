@@ -14,7 +14,7 @@ static int run(struct words operands)
 {
     struct app app;
     bool ok = manifest_load(&app, operands.count ? operands.items[0] : ".") &&
-              (out ? build_app(&app, out, state_path_if_any()) : state_build(&app));
+              (out ? build_for_export(&app, out, state_path_if_any()) : state_build(&app));
     for (size_t i = 0; ok && i < app.function_count; i++)
         if (app.functions[i].image)
             puts(app.functions[i].image);

@@ -1,4 +1,5 @@
 /* sure up */
+#include "app/build.h"
 #include "app/manifest.h"
 #include "app/text.h"
 #include "cli/app_options.h"
@@ -40,6 +41,7 @@ static json_t *build_apps(struct words folders)
         manifest_free(&apps[i]);
     free(apps);
     state_end_build();
+    build_let_go();
     if (!ok)
         json_decref(records);
     return ok ? records : NULL;

@@ -14,8 +14,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* An editor saves in several steps, and `git checkout` many files. */
-#define QUIET_MS 5
+/* How long to wait for more. An editor saves in several steps, and `git checkout` many files. */
+#define AFTER_ONE_SAVE_MS 1
+#define AFTER_MORE_MS 5
+#define SAVED (IN_CLOSE_WRITE | IN_MOVED_TO)
 #define CHANGES (IN_CLOSE_WRITE | IN_MOVE | IN_DELETE | IN_CREATE | IN_ONLYDIR)
 
 static struct pollfd *watches; /* one for each app */
@@ -70,18 +72,23 @@ bool watch_open(struct words folders)
 static bool has_changed(struct pollfd watch)
 {
     static char events[16 * 1024] __attribute__((aligned(__alignof__(struct inotify_event))));
-    bool changed = false;
+    size_t changes = 0;
+    bool is_saved = false; /* by the last of them */
     do {
         ssize_t size = read(watch.fd, events, sizeof events);
         for (ssize_t at = 0; at < size;) {
             const struct inotify_event *event = (const struct inotify_event *)(events + at);
             at += (ssize_t)(sizeof *event + event->len);
             /* A new file counts once it has been written. */
-            changed |= event->mask & IN_Q_OVERFLOW ||
-                       (event->len && !is_ignored(event->name) && event->mask != IN_CREATE);
+            if (event->mask & IN_Q_OVERFLOW ||
+                (event->len && !is_ignored(event->name) && event->mask != IN_CREATE)) {
+                changes++;
+                is_saved = event->mask & SAVED;
+            }
         }
-    } while (changed && poll(&watch, 1, QUIET_MS) > 0);
-    return changed;
+    } while (changes &&
+             poll(&watch, 1, changes == 1 && is_saved ? AFTER_ONE_SAVE_MS : AFTER_MORE_MS) > 0);
+    return changes;
 }
 
 void watch_run(struct words folders, bool passing)

@@ -25,6 +25,6 @@ struct snapshot {
 
 /* Makes the memory for a seed to map shared. Returns 0 or -errno. */
 int snapshot_begin(struct snapshot *snapshot, const struct template *template);
-/* Once the seed has exited: seals it for clones to map. Returns 0 or -errno. */
+/* Once the seed has been killed: seals it for clones to map. Returns 0 or -errno. */
 int snapshot_finish(struct snapshot *snapshot, const struct template *template);
 void snapshot_free(struct snapshot *snapshot);

@@ -17,6 +17,7 @@ struct release {
     int64_t version;
     uint64_t edition; /* see state/dossier.h */
     bool is_new;      /* rather than one that has been served before */
+    bool is_passing;  /* from `sure up` */
     bool has_store_here;
     struct site *site;
     struct domain *domain;

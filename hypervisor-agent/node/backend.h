@@ -49,7 +49,7 @@ struct backend {
     void (*meet)(struct vm *vm, uint32_t seat);
     void (*kill)(struct vm *vm);
     /*
-     * Ends a seed that has said READY. Once it has exited, the program's instances start from what
+     * Ends a seed that has said READY. From then on, the program's instances start from what
      * it had in memory. NULL on a back end without snapshots.
      */
     void (*freeze)(struct vm *vm);

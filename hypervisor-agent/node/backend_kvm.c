@@ -19,7 +19,6 @@ struct monitor {
     struct child child;
     struct vm_plan plan;
     struct snapshot seed; /* the memory that a seed is writing */
-    bool is_frozen;
     ev_prepare launching;
 };
 
@@ -78,13 +77,6 @@ static void lend_doorbell(struct child *child)
         child_kill(child);
 }
 
-static void freeze(struct vm *vm)
-{
-    struct monitor *monitor = (struct monitor *)vm;
-    monitor->is_frozen = monitor->seed.file;
-    kill_monitor(vm);
-}
-
 static void complain_of_snapshot(const struct program *program, int error)
 {
     text_complain("cannot keep a snapshot of %s/%s: %s; each of its instances will run sure_init",
@@ -103,12 +95,19 @@ static void keep_snapshot(struct program *program, struct snapshot *seed)
     *seed = (struct snapshot){0};
 }
 
+/* The kill stops the guest at once, but KVM takes 10 ms or more to let the process end. */
+static void freeze(struct vm *vm)
+{
+    struct monitor *monitor = (struct monitor *)vm;
+    kill_monitor(vm);
+    if (monitor->seed.file)
+        keep_snapshot(monitor->plan.program, &monitor->seed);
+}
+
 static void on_exit_of(struct child *child, int status)
 {
     struct monitor *monitor = child->owner;
     ev_prepare_stop(EV_DEFAULT, &monitor->launching);
-    if (monitor->is_frozen)
-        keep_snapshot(monitor->plan.program, &monitor->seed);
     snapshot_free(&monitor->seed);
     monitor->plan.exited(monitor->plan.owner, status);
     free(monitor);

@@ -29,8 +29,18 @@ json_t *change_begin(struct site *site)
     return site && !site->is_changing ? json_deep_copy(site->dossier) : NULL;
 }
 
+/* Under --watch, most images are those of the version `before`. */
+static char *store_image(const char *file, const json_t *before, size_t index, bool lasting)
+{
+    const char *state = agent.loader.options->state_path;
+    const json_t *old = json_array_get(json_object_get(before, RECORD_FUNCTIONS), index);
+    const char *hash = json_string_value(json_object_get(old, RECORD_IMAGE));
+    return !lasting && hash && objects_match(state, hash, file) ? host_format("%s", hash)
+                                                                : objects_add(state, file, lasting);
+}
+
 /* Replaces each image's path with its hash. */
-static bool store_images(json_t *record, bool lasting)
+static bool store_images(json_t *record, const json_t *before, bool lasting)
 {
     json_t *functions = json_object_get(record, RECORD_FUNCTIONS), *hashes = json_object();
     bool ok = true;
@@ -39,7 +49,7 @@ static bool store_images(json_t *record, bool lasting)
         const char *path = json_string_value(json_object_get(function, RECORD_IMAGE));
         if (path && !json_object_get(hashes, path)) {
             char *file = record_unescape(path);
-            char *hash = objects_add(agent.loader.options->state_path, file, lasting);
+            char *hash = store_image(file, before, i, lasting);
             ok = hash && !json_object_set_new(hashes, path, json_string(hash));
             free(hash);
             free(file);
@@ -55,7 +65,7 @@ bool change_add_version(json_t *dossier, const json_t *given, bool passing)
 {
     json_t *record = json_deep_copy(given);
     site_collect_soon();
-    if (!store_images(record, !passing)) {
+    if (!store_images(record, dossier_record(dossier), !passing)) {
         json_decref(record);
         return false;
     }

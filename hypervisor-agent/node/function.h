@@ -95,6 +95,11 @@ bool loader_read_runtime(struct loader *loader);
 /* Checks and loads its image, which the user knows as `origin`, and settles its gate. */
 bool loader_load(const struct loader *loader, struct function *function, const char *origin);
 
+/* inherit.c */
+
+/* In place of loader_load and a trial, if `old` would start alike. `old` may be NULL. */
+bool inherit_snapshot(struct function *function, const struct function *old);
+
 /* linking.c */
 
 /*

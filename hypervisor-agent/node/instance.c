@@ -127,6 +127,12 @@ static void freeze(struct instance *seed)
     ev_timer_stop(EV_DEFAULT, &seed->watchdog);
     const struct backend *backend = seed->function->program.backend;
     (backend->freeze ? backend->freeze : backend->kill)(seed->vm);
+    /* The function is in use, so its deploy does not wait for the seed's exit. */
+    if (seed->function->keeps_trial) {
+        seed->function->has_snapshot = true;
+        seed->is_trial = false;
+        trial_end(seed->function, true);
+    }
 }
 
 static void become_ready(struct instance *instance)

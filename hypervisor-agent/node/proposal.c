@@ -65,7 +65,7 @@ static void load(struct site *site, const json_t *origins)
         return;
     }
     EACH_FUNCTION (function, release) {
-        if (function->program.spec->kind != SERVICE_INSTANCE)
+        if (function->program.spec->kind != SERVICE_INSTANCE || function->has_snapshot)
             continue;
         const struct function *old = release_find(site->live, function->program.spec->name);
         function->keeps_trial = old && !TAILQ_EMPTY(&old->instances);

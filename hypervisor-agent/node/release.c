@@ -107,6 +107,10 @@ static bool load_image(struct function *function, struct app_function *spec, con
         return false;
     replace(&spec->image, objects_path(state, spec->image));
     replace(&spec->sanitized, record_unescape(spec->sanitized));
+    const struct release *release = function->owner;
+    if (given && release->is_passing &&
+        inherit_snapshot(function, release_find(release->site->live, spec->name)))
+        return true;
     char *origin = record_unescape(given);
     bool ok = loader_load(&agent.loader, function, origin ? origin : spec->image);
     free(origin);
@@ -185,6 +189,7 @@ struct release *release_load(struct site *site, const json_t *dossier, const jso
         .version = dossier_version(dossier),
         .edition = dossier_edition(dossier),
         .is_new = origins,
+        .is_passing = dossier_is_passing(dossier),
         .has_store_here = cluster_is_home(dossier),
         .site = site,
         .kill_at = SURE_NEVER,

@@ -62,6 +62,11 @@ static bool is_passing(const json_t *version)
     return json_is_true(json_object_get(version, "passing"));
 }
 
+bool dossier_is_passing(const json_t *dossier)
+{
+    return is_passing(newest(dossier));
+}
+
 void dossier_push(json_t *dossier, json_t *record, bool passing)
 {
     json_t *version = json_pack("{sI so so*}", "number", (json_int_t)dossier_version(dossier) + 1,

@@ -27,6 +27,7 @@ void dossier_set_entry(json_t *dossier, const char *key, const char *name, json_
 /* Of the version to serve: NULL or 0 if there is none. */
 json_t *dossier_record(const json_t *dossier);
 int64_t dossier_version(const json_t *dossier);
+bool dossier_is_passing(const json_t *dossier);
 /* Differs whenever its functions have to start afresh. */
 uint64_t dossier_edition(const json_t *dossier);
 void dossier_renew(json_t *dossier);

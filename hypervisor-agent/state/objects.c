@@ -53,6 +53,14 @@ bool objects_check(const char *state, const char *hash)
     return !fault;
 }
 
+bool objects_match(const char *state, const char *hash, const char *file)
+{
+    char *path = objects_path(state, hash);
+    bool same = files_are_same(path, file);
+    free(path);
+    return same;
+}
+
 /* Executable, for the native back end. Returns 0 or -errno. */
 static int write_whole(const char *folder, const char *path, const struct elf *file)
 {

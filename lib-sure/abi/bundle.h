@@ -20,6 +20,7 @@ struct bundle_entry {
     const char *data; /* NULL for a folder */
     uint64_t size;    /* in bytes, or in children */
     uint32_t parent, first_child;
+    int64_t seconds, nanoseconds; /* when the app's file was last written; else 0 */
 };
 
-_Static_assert(sizeof(struct bundle_entry) == 32, "app/bundle.c writes this layout");
+_Static_assert(sizeof(struct bundle_entry) == 48, "app/bundle.c writes this layout");

@@ -11,7 +11,7 @@ from contextlib import closing
 from urllib.parse import urlencode
 
 import pytest
-from harness.node import BUILD, PATIENCE
+from harness.node import BUILD, PATIENCE, Node
 from support import APPS, MIB
 
 LARGE = random.Random(1).randbytes(5 * MIB + 7)  # more than the function's `memory`
@@ -207,3 +207,17 @@ def test_an_image_does_not_hold_the_one_before(app):
         assert build(app, "--out", app / "out", files=["."]).returncode == 0
         sizes.append((app / "out/f.img").stat().st_size)
     assert sizes[1] < 1.5 * sizes[0]
+
+
+def test_a_file_has_its_time(app):
+    """A web framework makes its ETag of that."""
+    (app / "f.c").write_text(
+        "#include <sure.h>\n#include <sys/stat.h>\n"
+        'sure_msg *sure_handle(sure_msg *request) { struct stat s; stat("static/a", &s);\n'
+        'return sure_printf("%ld %ld", s.st_mtim.tv_sec, s.st_mtim.tv_nsec); }\n'
+    )
+    (app / "static/a").touch()
+    os.utime(app / "static/a", ns=(0, 1_700_000_000_000_000_500))
+    assert build(app, "--out", app.parent / "out", files=["static"], route="/").returncode == 0
+    with Node(app) as node:
+        assert node.request().text == "1700000000 500"

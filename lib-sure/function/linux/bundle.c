@@ -88,6 +88,7 @@ void bundle_describe(const struct bundle_entry *entry, struct stat *status)
         .st_nlink = 1,
         .st_mode = kind | 0444,
         .st_size = size,
+        .st_mtim = {entry->seconds, entry->nanoseconds},
         .st_blksize = BUNDLE_PAGE,
         .st_blocks = (size + S_BLKSIZE - 1) / S_BLKSIZE,
     };

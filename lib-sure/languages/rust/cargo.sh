@@ -14,13 +14,14 @@ mirror_app() {
     rm -rf "$MIRROR/.sure"
     ln -s "${0%/*}/sure" "$MIRROR/.sure"
     cd "$MIRROR"
-    find . -name Cargo.lock -xtype f -exec cp --remove-destination --no-preserve=mode "$APP/{}" {} \;
-    find . -name Cargo.lock -type l -delete
+    find . -name Cargo.lock -type l \
+        ! \( -xtype f -exec cp --remove-destination --no-preserve=mode "$APP/{}" {} \; \) -delete
 }
 
 # Succeeds if there is nothing to fetch.
 check() {
-    cargo fetch --offline "${PACKAGE[@]}" --target "$TARGET" &>/dev/null
+    # There Cargo remembers rustc's answers, which take most of its time.
+    CARGO_TARGET_DIR=/cargo/target cargo fetch --offline "${PACKAGE[@]}" --target "$TARGET" &>/dev/null
 }
 
 fetch() {

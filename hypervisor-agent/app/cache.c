@@ -1,0 +1,226 @@
+#include "app/cache.h"
+
+#include "abi/bounds.h"
+#include "app/files.h"
+#include "app/inputs.h"
+#include "host/host.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/sendfile.h>
+#include <unistd.h>
+
+#define RECORD ".inputs"
+#define MAX_PRODUCT ((off_t)SURE_GIB)
+/* A tenant may have left anything under a name in the scratch folder. */
+#define WARILY (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+
+struct cache {
+    const struct sandbox *sandbox;
+    int folder; /* or -1 */
+    struct digest surroundings;
+    void *used; /* names in the folder */
+};
+
+struct plan {
+    struct digest key;
+    const struct job *maker; /* this job, or an earlier one with its key; NULL with no key */
+};
+
+struct cache *cache_open(const char *folder, const struct sandbox *sandbox)
+{
+    struct cache *cache = host_calloc(1, sizeof *cache);
+    *cache = (struct cache){sandbox, .folder = -1};
+    if (!folder)
+        return cache;
+    mkdir(folder, 0700);
+    cache->folder = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+
+    EVP_MD_CTX *sum = digest_begin();
+    /* An app of the same name may be another tenant's. */
+    digest_add_text(sum, sandbox->app);
+    /* Nothing here is synced, so nothing is believed after a power cut. */
+    char boot[64] = "";
+    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (fd >= 0 && read(fd, boot, sizeof boot - 1) > 0)
+        digest_add_text(sum, boot);
+    if (fd >= 0)
+        close(fd);
+    inputs_add_surroundings(sum, sandbox);
+    cache->surroundings = digest_end(sum);
+    return cache;
+}
+
+static bool find_key(const struct cache *cache, const struct job *job, struct digest *key)
+{
+    EVP_MD_CTX *sum = digest_begin();
+    digest_add(sum, &cache->surroundings, sizeof cache->surroundings);
+    bool ok = true;
+    for (char **word = job->argv; ok && *word; word++) {
+        const char *path = *word + (**word == '@');
+        if (!files_is_inside(cache->sandbox->scratch, path))
+            digest_add_text(sum, *word);
+        else if (strncmp(path, job->product, strlen(job->product)) != 0) /* nor one of its lists */
+            ok = digest_add_content(sum, open(path, WARILY), MAX_PRODUCT);
+    }
+    *key = digest_end(sum);
+    return ok;
+}
+
+/* How a product and the files that it was made of stand. Looks at them all, whatever it finds. */
+static bool sum_up(struct inputs *inputs, const struct stat *product, const char *paths,
+                   size_t size, struct digest *state)
+{
+    EVP_MD_CTX *sum = digest_begin();
+    digest_add_version(sum, product);
+    digest_add(sum, paths, size);
+    bool ok = true;
+    for (const char *path = paths; path < paths + size; path += strlen(path) + 1)
+        ok &= inputs_add(inputs, sum, path);
+    *state = digest_end(sum);
+    return ok;
+}
+
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+/* The name lasts as long as the cache. */
+static const char *use(struct cache *cache, const struct digest *key, const char *ending)
+{
+    char *name = digest_name(key, ending), **known = tsearch(name, &cache->used, by_text);
+    if (!known || *known == name)
+        return name;
+    free(name);
+    return *known;
+}
+
+static bool fetch(struct cache *cache, struct inputs *inputs, const struct job *job,
+                  const struct digest *key)
+{
+    const char *name = use(cache, key, "");
+    int fd = openat(cache->folder, use(cache, key, RECORD), WARILY);
+    if (fd < 0)
+        return false;
+    char *record = NULL;
+    size_t size;
+    struct stat status;
+    struct digest state;
+    bool ok = !fstat(fd, &status) && !files_read(fd, status.st_size, &record, &size) &&
+              size >= sizeof state && !fstatat(cache->folder, name, &status, AT_SYMLINK_NOFOLLOW) &&
+              sum_up(inputs, &status, record + sizeof state, size - sizeof state, &state) &&
+              !digest_compare(record, &state) &&
+              !linkat(cache->folder, name, AT_FDCWD, job->product, 0);
+    free(record);
+    close(fd);
+    return ok;
+}
+
+static const char *last_word(const struct job *job)
+{
+    char **word = job->argv;
+    while (word[1])
+        word++;
+    return *word;
+}
+
+static void keep(struct cache *cache, struct inputs *inputs, const struct job *job,
+                 const struct digest *key)
+{
+    const char *name = use(cache, key, ""), *record = use(cache, key, RECORD);
+    unlinkat(cache->folder, name, 0);
+    unlinkat(cache->folder, record, 0);
+    char *paths = NULL;
+    size_t size;
+    FILE *list = open_memstream(&paths, &size);
+    if (!list)
+        return;
+    bool ok = job->needs_no_list || inputs_list(cache->sandbox, job->product, last_word(job), list);
+    struct stat status;
+    struct digest state;
+    ok = !fclose(list) && ok && !lstat(job->product, &status) &&
+         (status.st_mode & ~ACCESSPERMS) == S_IFREG &&
+         sum_up(inputs, &status, paths, size, &state) &&
+         !linkat(AT_FDCWD, job->product, cache->folder, name, 0);
+    int fd = ok ? openat(cache->folder, record, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
+    /* A record that is cut short matches nothing. */
+    if (fd >= 0 && !files_write(fd, &state, sizeof state))
+        files_write(fd, paths, size);
+    if (fd >= 0)
+        close(fd);
+    free(paths);
+}
+
+/* Not a link, since the user may change one of two images. What is missing gets named later. */
+static void copy(const char *from, const char *to)
+{
+    struct stat status;
+    int in = open(from, WARILY);
+    if (in < 0)
+        return;
+    int out = !fstat(in, &status) && S_ISREG(status.st_mode) && status.st_size <= MAX_PRODUCT
+                  ? open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, status.st_mode & ACCESSPERMS)
+                  : -1;
+    if (out >= 0 && sendfile(out, in, NULL, status.st_size) != status.st_size)
+        unlink(to);
+    if (out >= 0)
+        close(out);
+    close(in);
+}
+
+static void leave(void *plan)
+{
+    (void)plan;
+}
+
+static void make_plans(struct cache *cache, struct inputs *inputs, struct job *jobs,
+                       struct plan *plans, size_t count)
+{
+    void *firsts = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!jobs[i].product || !find_key(cache, &jobs[i], &plans[i].key))
+            continue;
+        plans[i].maker = &jobs[i];
+        struct plan **first = tsearch(&plans[i], &firsts, digest_compare);
+        if (first)
+            plans[i].maker = (*first)->maker;
+        jobs[i].is_spared = plans[i].maker != &jobs[i] ||
+                            (cache->folder >= 0 && fetch(cache, inputs, &jobs[i], &plans[i].key));
+    }
+    tdestroy(firsts, leave);
+}
+
+bool cache_run(struct cache *cache, struct job *jobs, size_t count)
+{
+    struct plan *plans = host_calloc(count, sizeof *plans);
+    struct inputs inputs;
+    inputs_open(&inputs, cache->sandbox);
+    make_plans(cache, &inputs, jobs, plans, count);
+    inputs_start_jobs(&inputs);
+    bool ok = jobs_run(jobs, count, cache->sandbox);
+    for (size_t i = 0; i < count; i++) {
+        if (plans[i].maker && jobs[i].succeeded && cache->folder >= 0)
+            keep(cache, &inputs, &jobs[i], &plans[i].key);
+        if (ok && plans[i].maker && plans[i].maker != &jobs[i])
+            copy(plans[i].maker->product, jobs[i].product);
+    }
+    inputs_close(&inputs);
+    free(plans);
+    return ok;
+}
+
+void cache_close(struct cache *cache, bool has_succeeded)
+{
+    DIR *listing = cache->folder >= 0 ? fdopendir(cache->folder) : NULL;
+    for (const struct dirent *entry; listing && has_succeeded && (entry = readdir(listing));)
+        if (entry->d_name[0] != '.' && !tfind(entry->d_name, &cache->used, by_text))
+            unlinkat(cache->folder, entry->d_name, 0);
+    if (listing)
+        closedir(listing);
+    tdestroy(cache->used, free);
+    free(cache);
+}

@@ -1,0 +1,21 @@
+/*
+ * Spares a job whose product is at hand: from the same job in this build, or from the last build.
+ *
+ * A job's key is its command, with the content of each scratch file in place of its name. The cache
+ * holds KEY, the product, and KEY.inputs: the other files that the job read, and how they stood.
+ * No job sees that folder. Whatever goes wrong here costs only time.
+ */
+#pragma once
+
+#include "app/jobs.h"
+
+struct cache;
+
+/* With no `folder`, nothing is kept for the next build. The caller has the folder to itself. */
+struct cache *cache_open(const char *folder, const struct sandbox *sandbox);
+
+/* As jobs_run. */
+bool cache_run(struct cache *cache, struct job *jobs, size_t count);
+
+/* After a build that has succeeded, removes all that it had no use for. */
+void cache_close(struct cache *cache, bool has_succeeded);

@@ -1,0 +1,220 @@
+#include "app/inputs.h"
+
+#include "abi/bounds.h"
+#include "app/files.h"
+#include "host/host.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <fts.h>
+#include <linux/openat2.h>
+#include <search.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MAX_LIST (64 * SURE_MIB)
+#define MAX_SOURCE ((off_t)SURE_MIB)
+#define FAT_SECONDS 2 /* the coarsest times that a file system keeps */
+
+/* Cuts the next path out of a rule for make. ld gives each a line, and escapes nothing. */
+static char *next_path(char **text, bool is_escaped)
+{
+    char *in = *text;
+    while (*in == ' ' || !strncmp(in, "\\\n", 2))
+        in += *in == ' ' ? 1 : 2;
+    char *path = in, *out = in;
+    while (*in && *in != '\n' && strncmp(in, " \\\n", is_escaped ? 1 : 3) != 0) {
+        in += is_escaped && in[1] && strchr(*in == '\\' ? " \t#" : *in == '$' ? "$" : "", in[1]);
+        *out++ = *in++;
+    }
+    *text = *in == ' ' ? in + 1 : out;
+    *out = 0;
+    return *path ? path : NULL;
+}
+
+static char *read_list(const char *product, const char *ending)
+{
+    char *path = host_format("%s%s", product, ending), *text = NULL;
+    int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    struct stat status;
+    if (fd >= 0 && !fstat(fd, &status))
+        files_read(fd, sure_min(status.st_size, MAX_LIST), &text, &(size_t){0});
+    if (fd >= 0)
+        close(fd);
+    free(path);
+    return text;
+}
+
+/* With a `stray`, which is left out if there is no such file. */
+static bool copy_list(const struct sandbox *sandbox, const char *product, const char *ending,
+                      const char *stray, FILE *out)
+{
+    char *text = read_list(product, ending), *rest = text;
+    if (!text)
+        return false;
+    char *beside = stray ? host_format("%s/%s", sandbox->app, stray) : NULL;
+    bool is_escaped = strcmp(ending, INPUTS_OF_LINKER) != 0;
+    const char *last = next_path(&rest, is_escaped); /* the rule's target */
+    for (const char *path; last && (path = next_path(&rest, is_escaped)); last = path)
+        if (strcmp(path, last) != 0 && !files_is_inside(sandbox->scratch, path) &&
+            !(stray && !strcmp(path, stray) && access(beside, F_OK)))
+            fwrite(path, 1, strlen(path) + 1, out);
+    free(beside);
+    free(text);
+    return true;
+}
+
+bool inputs_list(const struct sandbox *sandbox, const char *product, const char *source, FILE *out)
+{
+    /* The assembler also lists the name in .file, which is the source's without its folder. */
+    bool has_list = copy_list(sandbox, product, INPUTS_OF_ASSEMBLER, basename(source), out);
+    has_list |= copy_list(sandbox, product, INPUTS_OF_COMPILER, NULL, out);
+    return copy_list(sandbox, product, INPUTS_OF_LINKER, NULL, out) || has_list;
+}
+
+struct look {
+    char *path;
+    struct digest state;
+    struct timespec changed;
+    bool exists, has_content;
+};
+
+static int by_path(const void *a, const void *b)
+{
+    return strcmp(((const struct look *)a)->path, ((const struct look *)b)->path);
+}
+
+static const struct look *recall(void *const *looks, const char *path)
+{
+    struct look **known = tfind(&(struct look){.path = (char *)path}, looks, by_path);
+    return known ? *known : NULL;
+}
+
+static int open_in_app(int app, const char *path)
+{
+    struct open_how how = {.flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC, .resolve = RESOLVE_BENEATH};
+    return (int)syscall(SYS_openat2, app, path, &how, sizeof how);
+}
+
+/* Two saves within one tick of the clock have the same times, so a source's content counts too. */
+static const struct look *take_look(int app, void **looks, const char *path)
+{
+    const struct look *known = recall(looks, path);
+    if (known)
+        return known;
+    struct look *look = host_calloc(1, sizeof *look);
+    struct stat status = {0};
+    look->path = host_format("%s", path);
+    look->exists = !fstatat(app, path, &status, 0) && S_ISREG(status.st_mode);
+    look->changed = status.st_ctim;
+    EVP_MD_CTX *sum = digest_begin();
+    digest_add_version(sum, &status);
+    digest_add(sum, &look->changed, sizeof look->changed);
+    look->has_content = look->exists && path[0] != '/' &&
+                        digest_add_content(sum, open_in_app(app, path), MAX_SOURCE);
+    look->state = digest_end(sum);
+    tsearch(look, looks, by_path);
+    return look;
+}
+
+bool inputs_is_settled(struct timespec changed, struct timespec now)
+{
+    if (!changed.tv_nsec)
+        changed.tv_sec += FAT_SECONDS;
+    return changed.tv_sec != now.tv_sec ? changed.tv_sec < now.tv_sec
+                                        : changed.tv_nsec < now.tv_nsec;
+}
+
+struct timespec inputs_clock(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME_COARSE, &now);
+    return now;
+}
+
+void inputs_open(struct inputs *inputs, const struct sandbox *sandbox)
+{
+    *inputs = (struct inputs){.app = open(sandbox->app, O_PATH | O_DIRECTORY | O_CLOEXEC)};
+}
+
+void inputs_start_jobs(struct inputs *inputs)
+{
+    inputs->have_run = true;
+    inputs->start = inputs_clock();
+}
+
+bool inputs_add(struct inputs *inputs, EVP_MD_CTX *sum, const char *path)
+{
+    const struct look *now =
+        take_look(inputs->app, inputs->have_run ? &inputs->after : &inputs->before, path);
+    digest_add(sum, &now->state, sizeof now->state);
+    if (!now->exists || !inputs->have_run)
+        return now->exists;
+    const struct look *before = recall(&inputs->before, path);
+    if (before && digest_compare(&before->state, &now->state))
+        return false;
+    return (before && now->has_content) || inputs_is_settled(now->changed, inputs->start);
+}
+
+static void free_look(void *look)
+{
+    free(((struct look *)look)->path);
+    free(look);
+}
+
+void inputs_close(struct inputs *inputs)
+{
+    tdestroy(inputs->before, free_look);
+    tdestroy(inputs->after, free_look);
+    if (inputs->app >= 0)
+        close(inputs->app);
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+/* A new header may hide one of the system's, or be what __has_include asks for. */
+static void add_header_names(EVP_MD_CTX *sum, const struct sandbox *sandbox)
+{
+    FTS *tree = fts_open((char *[]){(char *)sandbox->app, NULL},
+                         FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, by_name);
+    for (FTSENT *entry; tree && (entry = fts_read(tree));) {
+        if ((entry->fts_level && entry->fts_name[0] == '.') ||
+            (sandbox->state && !strcmp(entry->fts_path, sandbox->state)))
+            fts_set(tree, entry, FTS_SKIP);
+        else if (!fnmatch("*.@(h|hh|hpp|hxx|inc)", entry->fts_name, FNM_EXTMATCH))
+            digest_add_text(sum, entry->fts_path);
+    }
+    if (tree)
+        fts_close(tree);
+}
+
+static void add_file(EVP_MD_CTX *sum, const char *folder, const char *name)
+{
+    char *path = host_format("%s/%s", folder, name);
+    struct stat status = {0};
+    stat(path, &status);
+    digest_add_version(sum, &status);
+    free(path);
+}
+
+void inputs_add_surroundings(EVP_MD_CTX *sum, const struct sandbox *sandbox)
+{
+    /* A folder's time changes when a package puts a file in it. */
+    static const char *const folders[] = {"bin", "include", "local/bin", "local/include",
+                                          "local/lib"};
+    static const char *const tools[] = {"gcc", "g++", "as", "ld"};
+    for (size_t i = 0; i < sizeof folders / sizeof *folders; i++)
+        add_file(sum, "/usr", folders[i]);
+    char *path = host_format("%s", getenv("PATH") ? getenv("PATH") : ""), *rest = path;
+    for (const char *folder; (folder = strsep(&rest, ":"));)
+        for (size_t i = 0; i < sizeof tools / sizeof *tools; i++)
+            add_file(sum, folder, tools[i]);
+    free(path);
+    add_header_names(sum, sandbox);
+}
