@@ -233,7 +233,7 @@ void runtime_gate(uint64_t address)
             runtime.now >= batch.wake_at)
             break;
         report_progress(takes_requests, true);
-        idle_wait(crossing.wake_at);
+        idle_wait(crossing.wake_at, batch.op_count);
     }
     idle_end();
 

@@ -6,6 +6,7 @@
 #include "runtime/runtime.h"
 
 #define SPIN_TIME (CONFIG_SURE_SPIN_US * SURE_US)
+#define LARGE_BATCH 128UL /* of operations: a peer needs a spin longer to answer these */
 #define MAX_PENALTY 256
 
 static enum { WORKING, SPINNING, ARMED, WOKEN } state;
@@ -33,7 +34,7 @@ static void arm(void)
     state = ARMED;
 }
 
-void idle_wait(uint64_t wake_at)
+void idle_wait(uint64_t wake_at, uint32_t batch_size)
 {
     if (wake_at <= runtime.now)
         return;
@@ -44,7 +45,7 @@ void idle_wait(uint64_t wake_at)
             arm();
             break;
         }
-        spin_until = runtime.now + SPIN_TIME;
+        spin_until = runtime.now + SPIN_TIME + SPIN_TIME * sure_min(batch_size, 4 * LARGE_BATCH) / LARGE_BATCH;
         state = SPINNING;
         break;
     case SPINNING:

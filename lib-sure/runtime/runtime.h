@@ -149,7 +149,7 @@ const char *topics_of(const struct sure_message *call);
 /* idle.c */
 
 /* Called after each pass that found nothing. Spins or sleeps a little, at most until `wake_at`. */
-void idle_wait(uint64_t wake_at);
+void idle_wait(uint64_t wake_at, uint32_t batch_size);
 /* Called when there is work again. */
 void idle_end(void);
 /* Whether it is spinning, which it goes on doing only while its peers run on other cores. */
