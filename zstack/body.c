@@ -22,20 +22,28 @@ struct pool_span body_span(const struct body *body)
     return (struct pool_span){offset / SURE_STEP, pool_steps(body->capacity)};
 }
 
+static struct domain *domain_of(struct sure_pool *pool)
+{
+    return (void *)((char *)pool - offsetof(struct domain, port.pool));
+}
+
 struct body body_in_pool(struct sure_pool *pool, struct pool_span span, size_t size)
 {
     if (!span.count)
         return (struct body){0};
+    domain_of(pool)->bodies++;
     return (struct body){pool->base + pool_offset(span), size, span.count * SURE_STEP, pool};
 }
 
 int body_move_to_pool(struct body *body, struct sure_pool *pool, size_t capacity,
                       enum pool_reach reach)
 {
+    if (domain_of(pool)->has_ended)
+        return -EBUSY;
     /* Old bytes need no scrubbing: a runtime shows none past the body's end. */
     struct pool_span span = body_span(body);
     if (span.count && pool_extend(pool, &span, capacity, reach)) {
-        *body = body_in_pool(pool, span, body->size);
+        body->capacity = span.count * SURE_STEP;
         return 0;
     }
     bool dirty;
@@ -101,24 +109,26 @@ size_t body_prepare_step(struct body *body, size_t coming)
     return SURE_STEP - in_step;
 }
 
-static struct domain *domain_of(const struct body *body)
-{
-    return (void *)((char *)body->pool - offsetof(struct domain, port.pool));
-}
-
 void body_stall(const struct body *body)
 {
-    domain_of(body)->stalled_steps += body_span(body).count;
+    domain_of(body->pool)->stalled_steps += body_span(body).count;
 }
 
 void body_unstall(const struct body *body)
 {
-    domain_of(body)->stalled_steps -= body_span(body).count;
+    domain_of(body->pool)->stalled_steps -= body_span(body).count;
 }
 
 bool body_pool_is_clogged(const struct body *body)
 {
-    return domain_of(body)->stalled_steps > SURE_STEPS / 2;
+    return domain_of(body->pool)->stalled_steps > SURE_STEPS / 2;
+}
+
+void body_give_away(struct body *body)
+{
+    if (body->pool)
+        domain_of(body->pool)->bodies--;
+    *body = (struct body){0};
 }
 
 void body_free(struct body *body)
@@ -127,5 +137,5 @@ void body_free(struct body *body)
         pool_release(body->pool, body_span(body));
     else
         free(body->data);
-    *body = (struct body){0};
+    body_give_away(body);
 }

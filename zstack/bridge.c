@@ -261,7 +261,7 @@ static bool send_reply(struct relay *relay, uint64_t now)
         return false;
     relay->bridge->most_on_offer += reply.buffer.count;
     if (relay->exchange.body.pool)
-        relay->exchange.body = (struct body){0};
+        body_give_away(&relay->exchange.body);
     return true;
 }
 

@@ -11,6 +11,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#define CALLS_SIZE (CALLER_MAX_CALLS * sizeof(struct sure_call))
+/* For so long each turn looks for a domain's replies. Slow ones must not tax every other's. */
+#define WATCH_TIME (2 * SURE_MS)
+/* How often a domain that has ended looks whether its last bodies have gone. */
+#define LAST_BODY_PERIOD SURE_SECOND
+
 struct table {
     void **items;
     uint32_t count;
@@ -25,16 +31,18 @@ static ev_prepare before_poll;
 static ev_check after_poll;
 static ev_idle more_to_do; /* while it is active, the loop does not sleep */
 
-static void *table_add(struct table *table, size_t size)
+/* A new gateway is not told of what has ended, so its numbers have gaps. */
+static void *table_add(struct table *table, uint32_t number, size_t size)
 {
-    void **items = reallocarray(table->items, table->count + 1, sizeof *items);
-    if (!items)
-        return NULL;
-    table->items = items;
-    void *item = calloc(1, size);
-    if (item)
-        items[table->count++] = item;
-    return item;
+    if (number >= table->count) {
+        void **items = reallocarray(table->items, number + 1, sizeof *items);
+        if (!items)
+            return NULL;
+        table->items = items;
+        while (table->count <= number)
+            items[table->count++] = NULL;
+    }
+    return table->items[number] = calloc(1, size);
 }
 
 void domain_activate(struct domain *domain)
@@ -43,6 +51,16 @@ void domain_activate(struct domain *domain)
         TAILQ_INSERT_TAIL(&active, domain, entry);
     domain->active = true;
     has_new_work = domain->has_new_work = true;
+}
+
+bool domains_are_busy(void)
+{
+    for (uint32_t number = 0; number < domains.count; number++) {
+        const struct domain *domain = domains.items[number];
+        if (domain && (domain->active || caller_is_busy(&domain->caller)))
+            return true;
+    }
+    return false;
 }
 
 static void set_timer(struct domain *domain, uint64_t due, uint64_t now)
@@ -56,6 +74,23 @@ static void set_timer(struct domain *domain, uint64_t due, uint64_t now)
 }
 
 /*
+ * Clients may still hold its services, so those and the domain stay, and fail what comes. Returns
+ * false while it has bodies, such as a reply that a client is slow to read.
+ */
+static bool let_go_of_pool(struct domain *domain)
+{
+    static struct sure_seat nobodys;
+    if (domain->bodies || !domain->port.pool.base)
+        return !domain->bodies;
+    munmap(domain->port.pool.base, SURE_POOL_SIZE);
+    munmap(domain->caller.calls, CALLS_SIZE);
+    domain->port = (struct sure_port){.seat = &nobodys};
+    domain->caller = (struct sure_caller){.port = &domain->port};
+    caller_init(&domain->caller);
+    return true;
+}
+
+/*
  * Sends this turn's requests as one batch, and is the last look at the rings before a sleep. What
  * it completes may start more, so then the loop goes round again.
  */
@@ -65,6 +100,8 @@ static void pump(struct ev_loop *loop, ev_prepare *watcher, int events)
     uint64_t now = node_clock();
     has_new_work = false;
     for (struct domain *domain = TAILQ_FIRST(&active), *next; domain; domain = next) {
+        if (domain->has_new_work)
+            domain->worked_at = now;
         domain->has_new_work = false;
         /* A function that takes our core as it wakes then answers without a doorbell. */
         port_disarm(&domain->port);
@@ -79,10 +116,15 @@ static void pump(struct ev_loop *loop, ev_prepare *watcher, int events)
         port_flush(&domain->port);
 
         next = TAILQ_NEXT(domain, entry);
-        if (!settled || caller_is_busy(&domain->caller) || !TAILQ_EMPTY(&domain->backlog)) {
+        bool has_more = !settled || !TAILQ_EMPTY(&domain->backlog);
+        if (has_more || caller_is_busy(&domain->caller)) {
             set_timer(domain, sure_min(due, domain->caller.next_deadline), now);
-        } else if (!domain->has_new_work) {
-            /* It stays armed, so a call out of it still rings the doorbell. */
+            has_more |= now < domain->worked_at + WATCH_TIME || ev_is_active(&agent_writable);
+        } else if (domain->has_ended && !let_go_of_pool(domain)) {
+            set_timer(domain, now + LAST_BODY_PERIOD, now);
+        }
+        if (!has_more && !domain->has_new_work) {
+            /* It stays armed, so a reply or a call out of it still rings the doorbell. */
             TAILQ_REMOVE(&active, domain, entry);
             domain->active = false;
         }
@@ -103,12 +145,13 @@ static void wake_up(struct ev_loop *loop, ev_check *watcher, int events)
         port_disarm(&domain->port);
 }
 
-/* Timers and the like need only end the loop's sleep: `pump` follows. */
 static void on_timer(struct ev_loop *loop, ev_timer *watcher, int events)
 {
-    (void)loop, (void)watcher, (void)events;
+    (void)loop, (void)events;
+    domain_activate(watcher->data);
 }
 
+/* It need only end the loop's sleep: `pump` follows. */
 static void on_idle(struct ev_loop *loop, ev_idle *watcher, int events)
 {
     (void)loop, (void)watcher, (void)events;
@@ -146,7 +189,9 @@ static bool tell_agent(struct sure_caller *caller, enum sure_control_kind kind,
 
 static void ring_doorbell(struct sure_link *link)
 {
-    eventfd_write(((struct domain *)link->port)->peer_doorbells[link->peer_seat], 1);
+    const struct domain *domain = (struct domain *)link->port;
+    if (!domain->has_ended)
+        eventfd_write(domain->peer_doorbells[link->peer_seat], 1);
 }
 
 static void dispose(struct sure_outbound *outbound)
@@ -157,18 +202,23 @@ static void dispose(struct sure_outbound *outbound)
 static int add_domain(const struct gateway_order *order, int pool, int doorbell)
 {
     /* Steps are aligned, so that each can be a huge page. */
-    char *base = mmap(NULL, SURE_POOL_SIZE + SURE_STEP, PROT_NONE,
+    char *room = mmap(NULL, SURE_POOL_SIZE + SURE_STEP, PROT_NONE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (base != MAP_FAILED)
-        base = mmap(base + -(uintptr_t)base % SURE_STEP, SURE_POOL_SIZE, PROT_READ | PROT_WRITE,
-                    MAP_SHARED | MAP_FIXED, pool, 0);
+    if (room == MAP_FAILED)
+        return -errno;
+    size_t before = -(uintptr_t)room % SURE_STEP;
+    char *base = mmap(room + before, SURE_POOL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED,
+                      pool, 0);
     if (base == MAP_FAILED)
         return -errno;
+    if (before)
+        munmap(room, before);
+    munmap(base + SURE_POOL_SIZE, SURE_STEP - before);
     close(pool);
     /* Mapped rather than allocated, so that only the slots in use take memory. */
-    struct sure_call *calls = mmap(NULL, CALLER_MAX_CALLS * sizeof *calls, PROT_READ | PROT_WRITE,
+    struct sure_call *calls = mmap(NULL, CALLS_SIZE, PROT_READ | PROT_WRITE,
                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    struct domain *domain = table_add(&domains, sizeof *domain);
+    struct domain *domain = table_add(&domains, order->domain, sizeof *domain);
     if (calls == MAP_FAILED || !domain ||
         !(domain->peer_doorbells = calloc(SURE_CELLS, sizeof(int))))
         return -ENOMEM;
@@ -191,9 +241,21 @@ static int add_domain(const struct gateway_order *order, int pool, int doorbell)
     TAILQ_INIT(&domain->bridges);
     ev_init(&domain->timer, on_timer);
     ev_io_init(&domain->doorbell, on_doorbell, doorbell, EV_READ);
-    domain->doorbell.data = domain;
+    domain->doorbell.data = domain->timer.data = domain;
     ev_io_start(EV_DEFAULT, &domain->doorbell);
     return 0;
+}
+
+static void end_domain(struct domain *domain)
+{
+    ev_io_stop(EV_DEFAULT, &domain->doorbell);
+    close(domain->doorbell.fd);
+    for (uint32_t seat = 0; seat < SURE_CELLS; seat++)
+        if (domain->peer_doorbells[seat])
+            close(domain->peer_doorbells[seat]);
+    free(domain->peer_doorbells);
+    domain->has_ended = true;
+    domain_activate(domain);
 }
 
 static int add_service(struct domain *domain, const struct gateway_service *order)
@@ -201,7 +263,7 @@ static int add_service(struct domain *domain, const struct gateway_service *orde
     struct twins {
         struct service requests, follow_ups;
         struct sure_target target;
-    } *twins = table_add(&services, sizeof *twins);
+    } *twins = table_add(&services, order->number, sizeof *twins);
     if (!twins)
         return -ENOMEM;
     twins->target.number = order->number;
@@ -221,7 +283,7 @@ static int add_service(struct domain *domain, const struct gateway_service *orde
 
 static int set_service(struct domain *domain, const struct gateway_service *order)
 {
-    int error = order->number == services.count ? add_service(domain, order) : 0;
+    int error = service_numbered(order->number) ? 0 : add_service(domain, order);
     if (error)
         return error;
     struct service *service = services.items[order->number];
@@ -229,6 +291,14 @@ static int set_service(struct domain *domain, const struct gateway_service *orde
     service->max_body = service->follow_ups->max_body = order->max_body;
     service->watch = order->watch;
     return 0;
+}
+
+static void end_service(struct service *service)
+{
+    service->has_ended = service->follow_ups->has_ended = true;
+    service->watch.rate.cost = 0; /* its word is in the pool */
+    builtin_close(service);
+    domain_activate(service->domain);
 }
 
 struct service *service_follow_ups(struct service *service)
@@ -259,9 +329,11 @@ int domains_obey(const struct gateway_order *order, const int fds[2])
         return set_service(domain, &order->service);
 
     if (order->kind == GATEWAY_SERVICE_END) {
-        struct service *service = service_numbered(order->service.number);
-        service->has_ended = true;
-        builtin_close(service);
+        end_service(service_numbered(order->service.number));
+        return 0;
+    }
+    if (order->kind == GATEWAY_DOMAIN_END) {
+        end_domain(domain);
         return 0;
     }
     const struct sure_control *control = &order->control;

@@ -40,7 +40,7 @@ struct domain {
     ev_io doorbell;
     int *peer_doorbells; /* by seat, which keeps its doorbell from one member to the next */
     ev_timer timer;
-    uint64_t timer_due;
+    uint64_t timer_due, worked_at;
     TAILQ_HEAD(, service) backlog;
     TAILQ_HEAD(, bridge) bridges;
     struct holdings {
@@ -50,7 +50,8 @@ struct domain {
     size_t stalled_steps;    /* of replies that wait for HTTP clients to read */
     uint32_t outside_jobs;   /* requests that its `url` functions are making */
     _Atomic uint64_t traces_asked, traces_sampled; /* limits: see watch.c */
-    bool active, has_new_work;
+    size_t bodies;                                 /* that the gateway holds in the pool */
+    bool active, has_new_work, has_ended;
     TAILQ_ENTRY(domain) entry;
 };
 
@@ -61,8 +62,10 @@ void domains_start(int channel);
 struct service *service_numbered(uint32_t number);
 /* Carries out an order from the agent, and takes over its descriptors. Returns 0 or -errno. */
 int domains_obey(const struct gateway_order *order, const int fds[2]);
-/* Has the event loop pump this domain until it has nothing left to wait for. */
+/* Has the event loop pump this domain until only a doorbell can bring it more to do. */
 void domain_activate(struct domain *domain);
+/* Whether any call is queued or unanswered. */
+bool domains_are_busy(void);
 /* False if the agent cannot hear just now. The event loop then turns when it can. */
 bool domain_tell_agent(struct domain *domain, enum sure_control_kind kind,
                        const struct sure_control *control);
@@ -101,3 +104,5 @@ int body_move_to_pool(struct body *body, struct sure_pool *pool, size_t capacity
                       enum pool_reach reach);
 struct pool_span body_span(const struct body *body);
 struct body body_in_pool(struct sure_pool *pool, struct pool_span span, size_t size);
+/* For one in a pool that has been sent. */
+void body_give_away(struct body *body);

@@ -147,7 +147,7 @@ static int send_request(struct exchange *exchange, uint64_t now)
     int error = caller_send(&service->domain->caller, service->target, &request, (uint64_t)exchange,
                             &exchange->call);
     if (!error && body->pool) {
-        *body = (struct body){0};
+        body_give_away(body);
         service->most_on_offer += steps;
     }
     return error;
@@ -160,31 +160,46 @@ static void fail(struct exchange *exchange, int error)
                     &(struct reply){.status = error, .retry_after = exchange->retry_after});
 }
 
-/* Returns the first exchange that has to go on waiting. */
-static struct exchange *send_waiting(struct service *service, uint64_t now)
+/* An event cannot follow its publisher's last to an instance that drains, nor can any later one. */
+static bool waits_for_its_flow(const struct exchange *exchange)
 {
-    for (struct exchange *exchange; (exchange = TAILQ_FIRST(&service->waiting));) {
+    const struct service *service = exchange->service;
+    struct sure_outbound *unused;
+    return !exchange->is_away && exchange->flow && exchange->flow->under_way &&
+           balance_choose(&service->domain->caller, service->target,
+                          &(struct sure_message){.flow = exchange->flow}, &unused);
+}
+
+static void send_waiting(struct service *service, uint64_t now)
+{
+    for (struct exchange *exchange = TAILQ_FIRST(&service->waiting), *next; exchange;
+         exchange = next) {
         int error = exchange->retry_after ? -EAGAIN : send_request(exchange, now);
-        if (!error)
+        next = TAILQ_NEXT(exchange, waiting);
+        if (!error) {
             dequeue(exchange);
-        else if (error != -EAGAIN || exchange->retry_after)
+            continue;
+        }
+        if (error != -EAGAIN || exchange->retry_after)
             fail(exchange, error);
         else if (service->waiting_count > MAX_WAITING)
             fail(TAILQ_LAST(&service->waiting, exchange_queue), -EBUSY);
+        else if (waits_for_its_flow(exchange))
+            continue;
         else
-            return exchange;
+            return;
+        next = TAILQ_FIRST(&service->waiting); /* `done` may have changed the queue */
     }
-    return NULL;
 }
 
 uint64_t exchanges_send(struct domain *domain, uint64_t now)
 {
     uint64_t earliest = SURE_NEVER;
     for (struct service *service = TAILQ_FIRST(&domain->backlog), *next; service; service = next) {
-        struct exchange *first = send_waiting(service, now);
+        send_waiting(service, now);
         next = TAILQ_NEXT(service, entry);
-        if (first) {
-            earliest = sure_min(earliest, first->deadline);
+        if (!TAILQ_EMPTY(&service->waiting)) {
+            earliest = sure_min(earliest, TAILQ_FIRST(&service->waiting)->deadline);
         } else {
             TAILQ_REMOVE(&domain->backlog, service, entry);
             service->backlogged = false;

@@ -4,6 +4,7 @@
 #include "domain.h"
 #include "events/hub.h"
 #include "events/intake.h"
+#include "finish.h"
 #include "http/server.h"
 #include "mqtt/mqtt.h"
 #include "outbound/trust.h"
@@ -67,6 +68,10 @@ static int obey(const struct gateway_order *order, const int fds[2])
         return triggers_pull(service_numbered(order->route.service), order->route.name);
     if (order->kind == GATEWAY_DEFAULT_APP) {
         routes_set_default(order->route.name);
+        return 0;
+    }
+    if (order->kind == GATEWAY_FINISH) {
+        finish_and_exit();
         return 0;
     }
     return domains_obey(order, fds);

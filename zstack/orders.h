@@ -17,6 +17,7 @@
  * its doorbell. */
 enum gateway_order_kind {
     GATEWAY_DOMAIN = 100, /* with the pool and the gateway's doorbell in it */
+    GATEWAY_DOMAIN_END,   /* its instances and services have all ended */
     GATEWAY_SERVICE,      /* a new one, or new limits for one */
     GATEWAY_SERVICE_END,  /* nothing will use it again */
     GATEWAY_ROUTE,        /* these five stage what the next GATEWAY_APP puts in place */
@@ -42,6 +43,7 @@ enum gateway_order_kind {
     GATEWAY_BOARD,
     GATEWAY_OUTBOUND_RANGE,
     GATEWAY_OUTBOUND_AUTHORITIES, /* with the file */
+    GATEWAY_FINISH,               /* it exits once no request is open */
     GATEWAY_STACK, /* before any listener; perhaps with a pipe, which gets a byte once it is up */
     GATEWAY_THREADS,
 };
@@ -50,7 +52,7 @@ enum gateway_order_kind {
 #define GATEWAY_KEY_SIZE 32
 #define GATEWAY_MAX_PLACES 64
 
-/* Domains and services are numbered from 0 in the order that they come. A target is a service. */
+/* Domains and services have numbers that are never used again. A target is a service. */
 struct gateway_order {
     uint32_t kind;
     uint32_t domain;

@@ -145,6 +145,10 @@ int routes_commit(const char *name)
     bool ok = SLIST_EMPTY(&staged_functions) || enter_staged(app);
     empty(&staged_functions, false);
     empty(&staged_hosts, false);
+    if (SLIST_EMPTY(&app->routes)) {
+        LIST_REMOVE(app, entry);
+        free(app);
+    }
     return ok ? 0 : -ENOMEM;
 }
 

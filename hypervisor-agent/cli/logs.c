@@ -19,6 +19,7 @@
 #include <unistd.h>
 
 #define CLUSTER_LOOK_MS 250
+#define FIRST_WINDOW (16 * SURE_KIB) /* at the end of a log, where --tail looks first */
 
 static bool follows;
 static const char *tail;
@@ -98,14 +99,31 @@ static const char *next_line(const struct reader *reader, FILE *part, size_t *si
     return NULL;
 }
 
-static size_t count_lines(const struct reader *reader, FILE *part)
+/* Goes to a line from which on a part has `wanted` lines, if it can. Returns how many it has. */
+static size_t seek_tail(const struct reader *reader, FILE *part, size_t wanted)
 {
-    size_t count = 0, size;
-    while (next_line(reader, part, &size))
-        count++;
-    if (part)
-        rewind(part);
-    return count;
+    if (!part || fseeko(part, 0, SEEK_END))
+        return 0;
+    for (off_t end = ftello(part), window = FIRST_WINDOW;; window *= 4) {
+        bool is_whole = window >= end;
+        fseeko(part, is_whole ? 0 : end - window, SEEK_SET);
+        for (int byte = 0; !is_whole && byte != '\n' && byte != EOF;)
+            byte = getc(part);
+        off_t start = ftello(part);
+        size_t count = 0, size;
+        while (next_line(reader, part, &size))
+            count++;
+        fseeko(part, start, SEEK_SET);
+        if (is_whole || (count && count >= wanted))
+            return count;
+    }
+}
+
+static void skip_to_tail(struct reader *reader, FILE *older, FILE *newer)
+{
+    size_t wanted = strtoul(tail, NULL, 10), count = seek_tail(reader, newer, wanted);
+    count += seek_tail(reader, older, wanted - sure_min(wanted, count));
+    reader->to_skip = count - sure_min(count, wanted);
 }
 
 static void print_lines(struct reader *reader, FILE *part)
@@ -184,10 +202,8 @@ static int show(struct reader *reader)
         if (!follows)
             return EXIT_FAILURE;
     }
-    if (tail) {
-        size_t count = count_lines(reader, older) + count_lines(reader, newer);
-        reader->to_skip = count - sure_min(count, strtoul(tail, NULL, 10));
-    }
+    if (tail)
+        skip_to_tail(reader, older, newer);
     print_lines(reader, older);
     print_lines(reader, newer);
     close_part(newer ? older : NULL);
@@ -202,8 +218,8 @@ static int show_cluster(struct reader *reader)
 {
     for (bool is_first = true;; is_first = false) {
         FILE *lines = log_merge_next(reader->app);
-        size_t count = tail && is_first ? count_lines(reader, lines) : 0;
-        reader->to_skip = count ? count - sure_min(count, strtoul(tail, NULL, 10)) : 0;
+        if (tail && is_first)
+            skip_to_tail(reader, NULL, lines);
         print_lines(reader, lines);
         fclose(lines);
         if (!follows || fflush(stdout) ||

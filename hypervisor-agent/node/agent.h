@@ -61,7 +61,7 @@ struct site {
 
 struct agent {
     struct loader loader;
-    struct domain **domains;
+    struct domain **domains; /* by number, which is never used again; NULL once closed */
     size_t domain_count;
     TAILQ_HEAD(, site) sites;
     int public_listener, tls_listener, owner_listener, control_listener;
@@ -70,10 +70,13 @@ struct agent {
 
 extern struct agent agent;
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): it declares `function` */
+/* NOLINTBEGIN(bugprone-macro-parentheses): they declare their first argument */
 #define EACH_FUNCTION(function, release)                   \
     for (struct function *function = (release)->functions; \
          (function) < (release)->functions + (release)->function_count; (function)++)
+#define EACH_DOMAIN(each)                                          \
+    for (size_t number = 0; number < agent.domain_count; number++) \
+        for (struct domain *each = agent.domains[number]; each; each = NULL)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* release.c. All here that fail have said why. */
@@ -95,7 +98,9 @@ char *release_store_path(const char *app);
 /* Whether its domain, hosts and routes can be had now. */
 bool placement_check(const struct release *release);
 /* Opens its domain, if that is new. */
-struct domain *placement_domain(const struct release *release);
+struct domain *placement_enter(const struct release *release);
+/* For a release that is no longer its site's. The last one closes the domain. */
+void placement_leave(const struct release *release);
 struct allotment placement_cap(const struct placement *placement);
 
 /* switch.c */
@@ -163,6 +168,8 @@ void service_bind(struct site *site, struct function *function);
 void service_bind_own(struct site *site, struct function *function);
 bool service_has_store(const struct site *site);
 void service_end_store(struct site *site);
+/* Ends and frees those of a site in a domain, where it has no release left. */
+void service_end_all(struct site *site, const struct domain *domain);
 /* For a new gateway. */
 void service_introduce_all(void);
 
@@ -170,6 +177,8 @@ void service_introduce_all(void);
 
 bool gateway_start(void);
 void gateway_kill(void);
+/* Has it answer the requests that it has. The event loop ends when it has exited. */
+void gateway_finish(void);
 /* Does nothing while there is no gateway. */
 void gateway_order(const struct gateway_order *order);
 /* It has orders to read yet. Unlike a connection, a datagram would not wait for it. */
@@ -179,6 +188,7 @@ void gateway_send(const struct gateway_order *order, const int *fds, size_t fd_c
 void gateway_send_route(enum gateway_order_kind kind, const char *name, const char *path,
                         uint32_t service);
 void gateway_introduce_domain(struct domain *domain);
+void gateway_end_domain(struct domain *domain);
 void gateway_introduce_routes(const struct site *site);
 void gateway_introduce_default(void);
 

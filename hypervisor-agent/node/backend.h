@@ -22,8 +22,8 @@ struct program {
 struct vm_plan {
     struct program *program; /* outlasts the VM */
     const struct member *member;
-    const struct member *first_caller; /* or NULL */
-    bool is_seed;                      /* it only runs sure_init, and is then frozen */
+    uint32_t caller_seat; /* of its first caller, who may have gone by the launch; or the agent's */
+    bool is_seed;         /* it only runs sure_init, and is then frozen */
     /* Runs once, when the guest can no longer touch the pool. The VM is freed after it. */
     void (*exited)(void *owner, int wait_status);
     void *owner;

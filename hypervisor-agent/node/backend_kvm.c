@@ -123,7 +123,7 @@ static int send_launch(const struct monitor *monitor)
         .shape = plan->program->template.shape,
         .snapshot = snapshot->extents,
         .seat = plan->member->seat,
-        .caller_seat = plan->first_caller ? plan->first_caller->seat : SURE_AGENT_SEAT,
+        .caller_seat = plan->caller_seat,
     };
     const int fds[LAUNCH_FD_COUNT] = {
         [LAUNCH_TEMPLATE] = plan->program->template.file,

@@ -14,6 +14,22 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/*
+ * A child's descriptors pass through these low numbers. It then need not copy, and close, the
+ * thousands above them. `slots_end` is 0 where the kernel lacks close_range.
+ */
+static int slots[1 + CHILD_MAX_FDS], vacancy, slots_end;
+
+void child_reserve_slots(void)
+{
+    if (close_range(~0U, ~0U, 0) < 0)
+        return;
+    int last = vacancy = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    for (size_t i = 0; last >= 0 && i < sizeof slots / sizeof *slots; i++)
+        last = slots[i] = fcntl(vacancy, F_DUPFD_CLOEXEC, last + 1);
+    slots_end = last + 1;
+}
+
 static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)loop, (void)events;
@@ -40,6 +56,8 @@ struct spawning {
 
 static bool arrange_fds(const struct spawning *spawning)
 {
+    if (slots_end && close_range(slots_end, ~0U, CLOSE_RANGE_UNSHARE) < 0)
+        return false;
     /* Out of the way first, since some may have the numbers that others are to get. */
     int count = 1 + (int)spawning->plan->more_fd_count, end = CHANNEL_CHILD_FD + count;
     int moved[1 + CHILD_MAX_FDS];
@@ -79,13 +97,18 @@ static pid_t spawn(const struct child_plan *plan, int channel)
     struct spawning spawning = {.plan = plan, .fds = {channel}, .agent = getpid()};
     for (size_t i = 0; i < plan->more_fd_count; i++)
         spawning.fds[1 + i] = plan->more_fds[i];
+    size_t slots_used = slots_end ? 1 + plan->more_fd_count : 0;
+    for (size_t i = 0; i < slots_used; i++)
+        spawning.fds[i] = dup3(spawning.fds[i], slots[i], O_CLOEXEC);
 
     sigset_t all, before;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
-    pid_t pid =
-        clone(become_child, stack + sizeof stack, CLONE_VM | CLONE_VFORK | SIGCHLD, &spawning);
+    int flags = CLONE_VM | CLONE_VFORK | (slots_end ? CLONE_FILES : 0) | SIGCHLD;
+    pid_t pid = clone(become_child, stack + sizeof stack, flags, &spawning);
     int error = pid < 0 ? errno : spawning.error;
+    for (size_t i = 0; i < slots_used; i++)
+        dup3(vacancy, slots[i], O_CLOEXEC);
     if (pid > 0 && error)
         waitpid(pid, NULL, 0);
     sigprocmask(SIG_SETMASK, &before, NULL);

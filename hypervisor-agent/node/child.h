@@ -23,6 +23,9 @@ struct child {
     ev_child process;
 };
 
+/* Before the agent has many descriptors, so that a start costs the same however many it gets. */
+void child_reserve_slots(void);
+
 /* These return 0 or -errno. */
 int child_start(struct child *child, const struct child_plan *plan);
 /* Starts a program that is installed beside `sure`, with a SOCK_SEQPACKET channel. */

@@ -31,6 +31,7 @@ static SLIST_HEAD(, group) groups;
 static int own_group = -1;
 static char *own_path;
 static bool is_v2;
+static size_t domains;
 
 static bool write_to(int group, const char *name, const char *text)
 {
@@ -152,7 +153,8 @@ static int make_group(const char *name)
 {
     if (own_group < 0)
         return -ENOENT;
-    if (mkdirat(own_group, name, 0755) < 0)
+    /* One of ours is left if the kernel would not yet remove it. */
+    if (mkdirat(own_group, name, 0755) < 0 && errno != EEXIST)
         return -errno;
     int folder = lock_group(name);
     if (folder < 0 || (is_v2 && !give_controller(folder))) {
@@ -168,11 +170,15 @@ static int make_group(const char *name)
     return folder;
 }
 
+static char *group_name_of(const char *domain)
+{
+    return host_format(PREFIX "%d-%s", getpid(), domain);
+}
+
 int cpu_share_add_domain(const char *name)
 {
-    static size_t domains;
     static bool complained;
-    char *group_name = host_format(PREFIX "%d-%s", getpid(), name);
+    char *group_name = group_name_of(name);
     int group = make_group(group_name);
     free(group_name);
     if (++domains > 1 && group < 0 && !complained) {
@@ -183,6 +189,22 @@ int cpu_share_add_domain(const char *name)
                       own_path ? own_path : "/sys/fs/cgroup", strerror(-group));
     }
     return group;
+}
+
+void cpu_share_remove_domain(const char *name, int group)
+{
+    domains--;
+    if (group < 0)
+        return;
+    struct group *own = SLIST_FIRST(&groups);
+    while (own->folder != group)
+        own = SLIST_NEXT(own, entry);
+    SLIST_REMOVE(&groups, own, group, entry);
+    free(own);
+    char *group_name = group_name_of(name);
+    remove_group(group_name);
+    free(group_name);
+    close(group);
 }
 
 /* Runs on a thread of its own, because the kernel takes many milliseconds over a move. */

@@ -25,6 +25,8 @@ void cpu_share_close(void);
  * between domains, so it says so once there is a second.
  */
 int cpu_share_add_domain(const char *name);
+/* Once its monitors have exited. */
+void cpu_share_remove_domain(const char *name, int group);
 
 /* Has a monitor join a group as soon as it has used more CPU than a start takes. */
 void cpu_share_enrol(struct cpu_share *share, int group, pid_t monitor);

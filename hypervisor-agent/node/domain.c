@@ -131,10 +131,7 @@ int domain_open(struct domain *domain, const char *name, uint32_t number)
     };
     int seat = take_cell(domain, true);
     if (seat < 0) {
-        munmap(base, SURE_POOL_SIZE);
-        close(file);
-        free(domain->cells);
-        free(domain->name);
+        domain_close(domain);
         return seat;
     }
 
@@ -144,6 +141,19 @@ int domain_open(struct domain *domain, const char *name, uint32_t number)
     ev_io_start(EV_DEFAULT, &domain->doorbell);
     ev_timer_start(EV_DEFAULT, &domain->upkeep);
     return 0;
+}
+
+void domain_close(struct domain *domain)
+{
+    ev_io_stop(EV_DEFAULT, &domain->doorbell);
+    ev_timer_stop(EV_DEFAULT, &domain->upkeep);
+    for (uint32_t index = 0; index < domain->cells_used; index++)
+        if (domain->cells[index].doorbell)
+            close(domain->cells[index].doorbell);
+    munmap(domain->port.pool.base, SURE_POOL_SIZE);
+    close(domain->pool_file);
+    free(domain->cells);
+    free(domain->name);
 }
 
 int domain_join(struct domain *domain, struct member *member)

@@ -42,6 +42,7 @@ struct domain {
     char *name;
     uint32_t number;
     bool trusted;
+    uint32_t releases; /* it closes with the last */
     int pool_file;
     int cpu_group; /* see cpu_share.h */
     struct sure_port port;
@@ -59,6 +60,8 @@ struct domain {
 
 /* These return 0 or -errno. */
 int domain_open(struct domain *domain, const char *name, uint32_t number);
+/* Once no instance is left. */
+void domain_close(struct domain *domain);
 /* Gives a member its id and seat. The caller has set its limits and callbacks. */
 int domain_join(struct domain *domain, struct member *member);
 int domain_link(struct member *caller, struct member *callee, uint32_t target, uint32_t service);

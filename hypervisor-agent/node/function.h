@@ -164,7 +164,7 @@ struct instance *instance_of(struct member *member);
 /* Says in its log why an instance has ended. `status` is as wait() gives it. */
 void epitaph_write(const struct instance *instance, int status);
 
-/* From the node. NULL for a number that no service has. */
+/* From the node. NULL for a number that no service has had. */
 struct service *service_find(uint32_t number);
 /* Whether the gateway has a descriptor for this member's doorbell, or has room for one. */
 bool gateway_can_ring(const struct member *member);

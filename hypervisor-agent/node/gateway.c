@@ -24,6 +24,7 @@ static uint64_t doorbells_lent;
 static struct child child;
 static ev_timer restart;
 static uint64_t launched;
+static bool is_finishing;
 
 static void relaunch(void);
 
@@ -71,6 +72,8 @@ static bool hear(const struct gateway_report *report)
 {
     if (report->domain >= agent.domain_count)
         return false;
+    if (!agent.domains[report->domain])
+        return true; /* it crossed the word of that domain's end */
     struct member *member = &agent.domains[report->domain]->gateway;
     return report->kind == SURE_CONTROL_CONNECT
                ? linking_connect(member, &report->control)
@@ -86,18 +89,27 @@ static void on_readable(struct child *gateway)
     }
 }
 
+static void take_back_doorbells(struct domain *domain)
+{
+    for (struct cell *seat = domain->cells; seat < domain->cells + domain->cells_used; seat++) {
+        doorbells_lent -= seat->gateway_has_doorbell;
+        seat->gateway_has_doorbell = false;
+    }
+}
+
 static void on_exit_of(struct child *gateway, int status)
 {
     (void)gateway, (void)status;
+    if (is_finishing) {
+        ev_break(EV_DEFAULT, EVBREAK_ALL);
+        return;
+    }
     text_complain("the gateway has ended; starting it again");
-    doorbells_lent = 0;
-    for (size_t i = 0; i < agent.domain_count; i++) {
-        struct domain *domain = agent.domains[i];
+    EACH_DOMAIN (domain) {
         if (domain->gateway.domain)
             domain_leave(&domain->gateway);
         domain->gateway.domain = NULL;
-        for (uint32_t seat = 0; seat < domain->cells_used; seat++)
-            domain->cells[seat].gateway_has_doorbell = false;
+        take_back_doorbells(domain);
     }
     relaunch();
 }
@@ -115,6 +127,12 @@ void gateway_introduce_domain(struct domain *domain)
     struct gateway_order order = {
         GATEWAY_DOMAIN, domain->number, {.member = {member->id, member->seat}}};
     gateway_send(&order, (int[]){domain->pool_file, domain->cells[member->seat].doorbell}, 2);
+}
+
+void gateway_end_domain(struct domain *domain)
+{
+    take_back_doorbells(domain);
+    gateway_order(&(struct gateway_order){.kind = GATEWAY_DOMAIN_END, .domain = domain->number});
 }
 
 void gateway_send_route(enum gateway_order_kind kind, const char *name, const char *path,
@@ -190,8 +208,8 @@ static bool launch(void)
         &(struct gateway_order){GATEWAY_THREADS, .threads = agent.loader.options->gateway_threads});
     introduce_board(&agent.loader.options->monitoring);
     introduce_outbound(&agent.loader.options->outbound);
-    for (size_t i = 0; i < agent.domain_count; i++)
-        gateway_introduce_domain(agent.domains[i]);
+    EACH_DOMAIN (domain)
+        gateway_introduce_domain(domain);
     service_introduce_all();
     const struct site *site;
     TAILQ_FOREACH (site, &agent.sites, entry)
@@ -234,6 +252,14 @@ bool gateway_start(void)
 {
     ev_init(&restart, on_restart);
     return launch();
+}
+
+void gateway_finish(void)
+{
+    is_finishing = true;
+    if (!ev_is_active(&child.process))
+        ev_break(EV_DEFAULT, EVBREAK_ALL);
+    gateway_order(&(struct gateway_order){.kind = GATEWAY_FINISH});
 }
 
 void gateway_kill(void)

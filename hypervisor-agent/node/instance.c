@@ -285,7 +285,8 @@ int instance_start(struct function *function, const struct member *first_caller,
     policy_send_subscribers(instance);
     meter_advise(instance);
 
-    struct vm_plan plan = {&function->program, member,     first_caller,
+    uint32_t caller_seat = first_caller ? first_caller->seat : SURE_AGENT_SEAT;
+    struct vm_plan plan = {&function->program, member,     caller_seat,
                            instance->is_seed,  on_vm_exit, instance};
     error = function->program.backend->start(&plan, &instance->vm);
     if (error) {

@@ -6,6 +6,7 @@
 #include "node/agent.h"
 #include "node/backtrace.h"
 #include "node/certificates.h"
+#include "node/child.h"
 #include "node/datagram.h"
 #include "node/monitoring.h"
 #include "node/outlet.h"
@@ -16,12 +17,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 /* `ready` waits for snapshots, so that first requests are quick, but not for one that hangs. */
 #define WARM_UP_PATIENCE (3 * SURE_SECOND)
 #define WARM_UP_LOOK_SECONDS 0.001
+#define GRACE_SECONDS 10
 
 struct agent agent = {.sites = TAILQ_HEAD_INITIALIZER(agent.sites)};
 static ev_timer warm_up;
@@ -29,6 +32,7 @@ static uint64_t ready_by;
 
 bool node_check(const struct node_options *options)
 {
+    child_reserve_slots();
     agent.loader.options = options;
     agent.loader.backend = backend_choose(options, &agent.loader.has_keys);
     return agent.loader.backend && ledger_open(options->state_path) &&
@@ -86,10 +90,37 @@ static bool open_listeners(const struct node_options *options)
            (agent.control_listener = listen_in_folder(options->state, NODE_CONTROL_SOCKET)) >= 0;
 }
 
+static void on_grace_over(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)timer, (void)events;
+    text_complain("ending with requests that were still open %d s after SIGTERM", GRACE_SECONDS);
+    ev_break(loop, EVBREAK_ALL);
+}
+
+/* A client that is refused knows that it may try elsewhere. */
+static void refuse_new_clients(void)
+{
+    const int listeners[] = {agent.public_listener, agent.tls_listener, agent.mqtt_listener,
+                             agent.mqtts_listener};
+    for (size_t i = 0; i < sizeof listeners / sizeof *listeners; i++)
+        if (listeners[i])
+            shutdown(listeners[i], SHUT_RD);
+}
+
+/* A first SIGTERM lets open requests finish. */
 static void on_stop_signal(struct ev_loop *loop, ev_signal *watcher, int events)
 {
-    (void)watcher, (void)events;
-    ev_break(loop, EVBREAK_ALL);
+    (void)events;
+    static ev_timer grace;
+    if (watcher->signum != SIGTERM || ev_is_active(&grace)) {
+        ev_break(loop, EVBREAK_ALL);
+        return;
+    }
+    ev_timer_stop(loop, &warm_up);
+    refuse_new_clients();
+    gateway_finish();
+    ev_timer_init(&grace, on_grace_over, GRACE_SECONDS, 0);
+    ev_timer_start(loop, &grace);
 }
 
 static bool prepare_process(void)

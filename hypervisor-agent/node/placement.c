@@ -21,18 +21,17 @@ struct allotment placement_cap(const struct placement *placement)
 }
 
 /* A pool that has been open to its functions is never guarded again, nor the other way round. */
-struct domain *placement_domain(const struct release *release)
+static struct domain *find_domain(const char *name, bool trusted)
 {
-    const char *name = domain_name(release);
-    const struct domain *namesake = NULL;
-    for (size_t i = 0; i < agent.domain_count; i++) {
-        if (strcmp(agent.domains[i]->name, name) != 0)
-            continue;
-        if (agent.domains[i]->trusted == release->placement.trusted)
-            return agent.domains[i];
-        namesake = agent.domains[i];
-    }
+    EACH_DOMAIN (domain)
+        if (domain->trusted == trusted && !strcmp(domain->name, name))
+            return domain;
+    return NULL;
+}
 
+static struct domain *open_domain(const char *name, bool trusted)
+{
+    const struct domain *namesake = find_domain(name, !trusted);
     struct domain *domain = host_calloc(1, sizeof *domain);
     int error = domain_open(domain, name, agent.domain_count);
     if (error) {
@@ -40,12 +39,40 @@ struct domain *placement_domain(const struct release *release)
         free(domain);
         return NULL;
     }
-    domain->trusted = release->placement.trusted;
+    domain->trusted = trusted;
     domain->cpu_group = namesake ? namesake->cpu_group : cpu_share_add_domain(name);
     agent.domains = host_grow(agent.domains, agent.domain_count, sizeof(struct domain *));
     agent.domains[agent.domain_count++] = domain;
     gateway_introduce_domain(domain);
     return domain;
+}
+
+struct domain *placement_enter(const struct release *release)
+{
+    const char *name = domain_name(release);
+    bool trusted = release->placement.trusted;
+    struct domain *domain = find_domain(name, trusted) ?: open_domain(name, trusted);
+    if (domain)
+        domain->releases++;
+    return domain;
+}
+
+void placement_leave(const struct release *release)
+{
+    struct domain *domain = release->domain;
+    const struct release *sibling = LIST_FIRST(&release->site->releases);
+    while (sibling && sibling->domain != domain)
+        sibling = LIST_NEXT(sibling, entry);
+    if (!sibling)
+        service_end_all(release->site, domain);
+    if (--domain->releases)
+        return;
+    gateway_end_domain(domain);
+    if (!find_domain(domain->name, !domain->trusted))
+        cpu_share_remove_domain(domain->name, domain->cpu_group);
+    agent.domains[domain->number] = NULL;
+    domain_close(domain);
+    free(domain);
 }
 
 static const char *common_host(const struct app *one, const struct app *other)

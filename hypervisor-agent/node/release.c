@@ -148,6 +148,8 @@ static void destroy(struct release *release)
         function_close(function);
     ev_timer_stop(EV_DEFAULT, &release->reaper);
     LIST_REMOVE(release, entry);
+    if (release->domain)
+        placement_leave(release);
     manifest_free(&release->app);
     free(release->placement.domain);
     free(release->store.address);
@@ -200,7 +202,7 @@ struct release *release_load(struct site *site, const json_t *dossier, const jso
     bool ok = record_to_app(record, &release->app, &release->placement) ||
               text_complain("the record of %s is damaged; deploy it again", site->name);
     if (ok && placement_check(release) && add_all_secrets(&release->app, dossier) &&
-        events_load(release, dossier) && (release->domain = placement_domain(release)) &&
+        events_load(release, dossier) && (release->domain = placement_enter(release)) &&
         load_functions(release, origins))
         return release;
     destroy(release);

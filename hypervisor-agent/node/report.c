@@ -66,8 +66,7 @@ json_t *report_instances(void)
 json_t *report_domains(void)
 {
     json_t *rows = json_array();
-    for (size_t i = 0; i < agent.domain_count; i++) {
-        const struct domain *domain = agent.domains[i];
+    EACH_DOMAIN (domain) {
         int cells = 0, doorbells = 0, lent = 0;
         for (const struct cell *cell = domain->cells; cell < domain->cells + domain->cells_used;
              cell++) {

@@ -1,25 +1,28 @@
-/* The gateway's services. It never frees one, so a deploy reuses them wherever it can. */
+/* The gateway's services. A deploy reuses them wherever it can, and with them their queues. */
 #include "node/agent.h"
 
 #include "host/host.h"
 #include "node/sidecar.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct service_key {
     struct service service;
     struct gateway_order order;
     bool is_own; /* of one version at a time */
+    bool has_ended;
     LIST_ENTRY(service_key) entry;
 };
 
-static struct service_key **keys;
+static struct service_key **keys; /* by number, which is never used again; NULL once freed */
 static size_t key_count;
 
 struct service *service_find(uint32_t number)
 {
-    return number < key_count ? &keys[number]->service : NULL;
+    static struct service freed;
+    return number >= key_count ? NULL : keys[number] ? &keys[number]->service : &freed;
 }
 
 static struct gateway_order order_for(const struct function *function)
@@ -52,7 +55,7 @@ static struct service *bind_key(struct site *site, struct function *function, bo
 {
     struct gateway_order order = order_for(function);
     struct service_key *key = LIST_FIRST(&site->services);
-    while (key && !(can_share(&key->order, &order) && key->is_own == is_own &&
+    while (key && !(!key->has_ended && can_share(&key->order, &order) && key->is_own == is_own &&
                     !(is_own && key->service.function)))
         key = LIST_NEXT(key, entry);
     if (!key) {
@@ -82,7 +85,7 @@ void service_bind_own(struct site *site, struct function *function)
 static struct service_key *store_of(const struct site *site)
 {
     struct service_key *key = LIST_FIRST(&site->services);
-    while (key && key->order.service.kind != SERVICE_STORE)
+    while (key && (key->has_ended || key->order.service.kind != SERVICE_STORE))
         key = LIST_NEXT(key, entry);
     return key;
 }
@@ -92,18 +95,45 @@ bool service_has_store(const struct site *site)
     return store_of(site);
 }
 
+static void send_end(const struct service_key *key)
+{
+    struct gateway_order order = key->order;
+    order.kind = GATEWAY_SERVICE_END;
+    gateway_order(&order);
+}
+
+static void end(struct service_key *key)
+{
+    if (!key->has_ended)
+        send_end(key);
+    key->has_ended = true;
+}
+
 void service_end_store(struct site *site)
 {
-    for (struct service_key *key; (key = store_of(site));) {
+    for (struct service_key *key; (key = store_of(site));)
+        end(key);
+}
+
+void service_end_all(struct site *site, const struct domain *domain)
+{
+    for (struct service_key *key = LIST_FIRST(&site->services), *next; key; key = next) {
+        next = LIST_NEXT(key, entry);
+        if (key->order.domain != domain->number)
+            continue;
+        end(key);
+        keys[key->service.number] = NULL;
         LIST_REMOVE(key, entry);
-        struct gateway_order end = key->order;
-        end.kind = GATEWAY_SERVICE_END;
-        gateway_order(&end);
+        free(key);
     }
 }
 
 void service_introduce_all(void)
 {
-    for (size_t i = 0; i < key_count; i++)
-        gateway_order(&keys[i]->order);
+    for (size_t i = 0; i < key_count; i++) {
+        if (keys[i])
+            gateway_order(&keys[i]->order);
+        if (keys[i] && keys[i]->has_ended)
+            send_end(keys[i]);
+    }
 }

@@ -1,17 +1,24 @@
 """Changing what a running node serves."""
 
+import errno
 import itertools
+import os
+import random
+import re
 import shutil
+import signal
 import socket
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from http.client import HTTPResponse
 from pathlib import Path
 
 import pytest
 from fleet import app, fail, load, pair, rows, succeed, version
 from harness.node import BUILD, Node
 from harness.processes import children, gateway_of
-from support import has_ended, wait_for, wait_for_log
+from support import MIB, has_ended, wait_for, wait_for_log
 
 
 @pytest.fixture
@@ -46,6 +53,81 @@ def test_deploys_and_a_rollback_under_load_lose_nothing_and_never_mix(gated_setu
             ]
         wait_for(lambda: {row["version"] for row in rows(node)} == {1})
         assert "no earlier version" in fail(node, "rollback", "fleet")
+
+
+def is_refused(node):
+    with socket.socket() as client:
+        return client.connect_ex((node.host, node.port)) == errno.ECONNREFUSED
+
+
+def test_sigterm_lets_open_requests_finish(node, tmp_path):
+    succeed(node, "deploy", pair(tmp_path, "a"))
+    address = (node.host, node.port)
+    with (
+        socket.create_connection(address),  # an idle one is not waited for
+        socket.create_connection(address) as upload,
+        ThreadPoolExecutor() as threads,
+    ):
+        upload.sendall(b"POST /echo HTTP/1.1\r\nHost: x\r\nContent-Length: 2\r\n\r\nh")
+        slow = threads.submit(node.request, "/relay?to=back&pause=400")
+        wait_for(lambda: any(row["requests"] for row in rows(node, "front")))
+        node.process.terminate()
+        wait_for(lambda: is_refused(node))
+        assert slow.result().text.startswith("a a ")
+        upload.sendall(b"i")
+        (reply := HTTPResponse(upload)).begin()
+        assert (reply.read(), reply.headers["Connection"]) == (b"hi", "close")
+        assert node.process.wait(5) == 0
+
+
+def test_a_second_sigterm_waits_for_nobody(node):
+    with socket.create_connection((node.host, node.port)) as client:
+        client.sendall(b"GET / HT")
+        assert node.request().status == 404
+        node.process.terminate()
+        wait_for(lambda: is_refused(node))
+        assert node.process.poll() is None
+        node.process.terminate()
+        assert node.process.wait(5) == 0
+
+
+def holdings(pid):
+    """Its pools, doorbells and cgroups."""
+    held = [os.path.realpath(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()]
+    mapped = Path(f"/proc/{pid}/maps").read_text().count("sure-pool")
+    return mapped, sum(bool(re.search("sure-pool|eventfd|cgroup", path)) for path in held)
+
+
+def test_a_removed_app_leaves_nothing_once_its_last_reply_has_been_read(node, tmp_path):
+    succeed(node, "deploy", app(tmp_path, "resident"))
+    pids = node.process.pid, gateway_of(node)
+    assert version(node, "resident") == "1"
+    before = [holdings(pid) for pid in pids]
+
+    body = random.randbytes(24 * MIB)
+    head = b"POST /echo HTTP/1.1\r\nHost: guest.localhost\r\nContent-Length: %d\r\n\r\n" % len(body)
+    succeed(node, "deploy", app(tmp_path, "guest", front={"route": "/", "rate": "99/s"}))
+    with ExitStack() as stack:
+        reader, small, large = (
+            stack.enter_context(socket.create_connection((node.host, node.port))) for _ in range(3)
+        )
+        small.sendall(head + body[:9])
+        large.sendall(head + body[:MIB])
+        reader.sendall(head + body)
+        (reply := HTTPResponse(reader)).begin()
+        succeed(node, "rm", "guest")
+        assert [row["domain"] for row in node.ask("domains")] == ["resident"]
+        assert version(node, "resident") == "1"
+        assert reply.read() == body
+        large.close()
+        wait_for(lambda: [holdings(pid) for pid in pids] == before)
+        small.sendall(body[9:MIB])
+        assert small.recv(12) == b"HTTP/1.1 503"
+
+    succeed(node, "deploy", app(tmp_path, "guest", "2"))
+    assert (version(node, "guest"), gateway_of(node)) == ("2", pids[1])
+    os.kill(pids[1], signal.SIGKILL)  # the next one's numbers have gaps
+    assert (version(node, "guest"), version(node, "resident")) == ("2", "1")
 
 
 def test_a_request_in_the_old_version_can_still_start_its_callee(node, tmp_path):

@@ -101,6 +101,18 @@ def test_bad_arguments(tmp_path, words, status, complaint):
     assert complaint in result.stderr
 
 
+@pytest.mark.parametrize("count", [0, 1, 700, 3000, 3001, 5999, 9999])
+def test_the_tail_of_a_long_log_reaches_into_its_older_half(tmp_path, count):
+    lines = [f"app/{'f' if n % 3 else 'g'}: {n}" for n in range(6000)]
+    (tmp_path / "logs").mkdir()
+    for name, half in (("app.log.1", lines[:3000]), ("app.log", lines[3000:])):
+        text = "".join(f"2030-01-01T00:00:00.000Z {line}\n" for line in half)
+        (tmp_path / "logs" / name).write_text(text)
+    for name in ("app", "app/g"):
+        wanted = [line for line in lines if line.startswith(name)]
+        assert logs(tmp_path, name, "-n", str(count)) == wanted[max(len(wanted) - count, 0) :]
+
+
 def test_a_damaged_file_shows_as_text_and_is_mended(host_setup, tmp_path):
     (tmp_path / "logs").mkdir()
     (tmp_path / "logs/logs.log").write_bytes(b"\x1b[2J\0\xff\ntorn")

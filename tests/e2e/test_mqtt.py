@@ -93,6 +93,26 @@ def test_mosquittos_clients_reach_a_function_and_hear_from_it(node, scheme, vers
     assert ask(node, "topic=out/echo/ready&retain=1", b"") == 0
 
 
+def test_an_event_behind_a_draining_instance_holds_up_nobody_else(host_setup, dial):
+    with serve(host_setup, ["--mqtt", "127.0.0.1:0"]) as node:
+        deploy(node, LOGIN)
+        held, other = dial(node), dial(node)
+        assert held.connect() == other.connect() == 0
+        held.send(held.publication("mqtt/in/wait", id=1))
+        wait_for(lambda: any(row["requests"] for row in node.ask("ps")))
+        [old] = node.ask("ps")
+        node.command("deploy", prebuilt(APPS / "mqtt")).check_returncode()
+        held.send(held.publication("mqtt/in/second", id=2))
+        assert held.messages_so_far() == []
+
+        assert other.publish("mqtt/in/other") == 0
+        assert ask(node) == 1  # the second has not overtaken the first
+        os.kill(old["pid"], signal.SIGKILL)
+        assert held.receive()[1][:3] == b"\0\1\x83"
+        assert held.receive()[1] == b"\0\2"
+        assert ask(node) == 2
+
+
 def test_properties_become_headers_and_come_back(node):
     heard = queue.Queue()
     device = paho.Client(protocol=paho.MQTTv5)

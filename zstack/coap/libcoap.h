@@ -18,7 +18,7 @@
     EACH(resource_init)                      \
     EACH(resource_unknown_init)              \
     EACH(add_resource)                       \
-    EACH(io_process)                         \
+    EACH(io_do_epoll)                        \
     EACH(session_disconnected)               \
     EACH(session_get_addr_remote)            \
     EACH(session_get_app_data)               \

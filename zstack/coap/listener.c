@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <openssl/ssl.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
 
 /* libcoap walks all of its sessions for each packet. */
@@ -14,7 +15,11 @@
 static void on_packet(struct ev_loop *loop, ev_io *io, int events)
 {
     (void)loop, (void)events;
-    libcoap.io_process(io->data, COAP_IO_NO_WAIT);
+    /* coap_io_process would walk the sessions a second time. */
+    struct epoll_event ready[COAP_MAX_EPOLL_EVENTS];
+    int count = epoll_wait(io->fd, ready, COAP_MAX_EPOLL_EVENTS, 0);
+    if (count > 0)
+        libcoap.io_do_epoll(io->data, ready, count);
     remotes_trim();
 }
 

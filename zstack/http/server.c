@@ -45,7 +45,11 @@ struct connection {
     bool calling; /* the request's or the stream's exchange has started */
     bool closing; /* the last response has been made */
     bool broken;
+    bool is_busy;
 };
+
+static size_t busy_count;
+static bool keeps_alive = true;
 
 static void on_timeout(struct timeout *timeout);
 static void on_reply(struct exchange *exchange, struct reply *reply);
@@ -56,8 +60,15 @@ static struct timeout_queue slow_head = {.seconds = 30, .expired = on_timeout};
 static struct timeout_queue stalled = {.seconds = 60, .expired = on_timeout};
 static struct timeout_queue lingering = {.seconds = 30, .expired = on_timeout};
 
+static void set_busy(struct connection *connection, bool is_busy)
+{
+    busy_count += is_busy - connection->is_busy;
+    connection->is_busy = is_busy;
+}
+
 static void destroy(struct connection *connection)
 {
+    set_busy(connection, false);
     if (connection->calling && connection->stream)
         exchange_abandon(&connection->stream->exchange);
     else if (connection->calling && connection->request)
@@ -192,6 +203,7 @@ static void proceed(struct connection *connection)
         stream_pull(connection->stream);
     }
 
+    set_busy(connection, is_mid_request(connection) || connection->stream || connection->output);
     if (connection->broken) {
         destroy(connection);
     } else if (chore_is_waiting(&connection->chore)) {
@@ -374,6 +386,7 @@ static void on_reply(struct exchange *exchange, struct reply *reply)
     struct http_request *request = (struct http_request *)exchange;
     struct connection *connection = request->owner;
     connection->calling = false;
+    request->manner.keep_alive &= keeps_alive;
     struct stream *stream;
     int error = stream_open(&stream, exchange->service, reply);
     if (error)
@@ -414,6 +427,16 @@ static void *context_of(int listener, enum http_audience audience)
 int http_serve(int listener, enum http_audience audience)
 {
     return socket_listen(listener, on_client, context_of(listener, audience));
+}
+
+void http_stop_keeping_alive(void)
+{
+    keeps_alive = false;
+}
+
+bool http_is_busy(void)
+{
+    return busy_count;
 }
 
 int http_serve_tls(int listener)

@@ -3,6 +3,8 @@
 
 #include "routes.h"
 
+#include <stdbool.h>
+
 /* Marks a response as the platform's own. A function cannot send it. */
 #define HTTP_ERROR_HEADER "Sure-Error"
 /* Marks a request that came in TLS. A client cannot send it. */
@@ -18,3 +20,8 @@ enum http_audience {
 int http_serve(int listener, enum http_audience audience);
 /* The same for the public, in TLS. */
 int http_serve_tls(int listener);
+
+/* From now on each reply closes its connection. */
+void http_stop_keeping_alive(void);
+/* Whether any request is being read, handled or answered. */
+bool http_is_busy(void);

@@ -43,6 +43,7 @@ struct store {
     struct lane reads, writes;
     struct store_request sweep;
     bool is_sweeping;
+    unsigned users;
     char path[];
 };
 
@@ -167,14 +168,18 @@ static int compare_paths(const void *one, const void *other)
 struct store *store_open(const char *path)
 {
     char **known = tfind(path, &open_paths, compare_paths);
-    if (known)
-        return (struct store *)(*known - offsetof(struct store, path));
+    if (known) {
+        struct store *shared = (struct store *)(*known - offsetof(struct store, path));
+        shared->users++;
+        return shared;
+    }
     size_t size = strlen(path) + 1;
     struct store *store = malloc(sizeof *store + size);
     if (!store)
         return NULL;
     memcpy(store->path, path, size);
     store->is_sweeping = false;
+    store->users = 1;
     open_lane(&store->reads, &readers, store);
     open_lane(&store->writes, &writers, store);
     if (tsearch(store->path, &open_paths, compare_paths))
@@ -195,7 +200,7 @@ static void close_lane(struct lane *lane)
 
 void store_close(struct store *store)
 {
-    if (store->writes.is_closing)
+    if (--store->users)
         return;
     tdelete(store->path, &open_paths, compare_paths);
     close_lane(&store->reads);

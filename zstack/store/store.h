@@ -42,7 +42,7 @@ int store_events(void);
  */
 struct store *store_open(const char *path);
 
-/* Has its file closed as soon as what is queued is done. */
+/* Once for each store_open. The last has its file closed as soon as what is queued is done. */
 void store_close(struct store *store);
 
 /* Queues a request. Writes take effect in this order; a read sees all that are done by now. */

@@ -8,10 +8,11 @@ from operator import itemgetter
 from pathlib import Path
 
 from harness import hello, nginx, runner, wrk
+from harness.certificate import make_certificate
 from harness.node import Node
 from harness.processes import cpu_seconds
 from harness.rows import BenchError, Contender, Row, Unit
-from harness.session import Session, output_of
+from harness.session import Session
 from harness.shared import sharing_runs
 
 from . import workerd
@@ -20,15 +21,6 @@ CONNECTIONS = 64
 CPUS = len(os.sched_getaffinity(0))
 PER_CPU = Unit("requests/CPU/s", more_is_better=True)
 TALLY, TALLY_BODY = Path(__file__).with_name("tally"), "10"
-
-
-def make_certificate(folder: Path) -> Path:
-    """One file, with the key too."""
-    folder.mkdir()
-    both = folder / "default.pem"
-    key = ("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc", "-keyout", "-")
-    both.write_text(output_of("openssl", "req", "-x509", "-subj", "/CN=localhost", *key))
-    return both
 
 
 def agreed_with(port: int, certificate: Path) -> object:

@@ -99,5 +99,10 @@ static sure_msg *crash(sure_msg *request)
     abort();
 }
 
+static sure_msg *echo(sure_msg *request)
+{
+    return request;
+}
+
 ACTIONS(ACTION(who), ACTION(relay), ACTION(drip), ACTION(converse), ACTION(token), ACTION(note),
-        ACTION(crash))
+        ACTION(crash), ACTION(echo))
