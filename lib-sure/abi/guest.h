@@ -121,8 +121,7 @@ struct guest_view {
     uint64_t runtime_view;
     uint64_t syscall_entry;
     uint64_t seat;
-    uint64_t woken;
-    uint64_t stack[502];
+    uint64_t stack[503];
     uint64_t rip, cs, rflags, rsp, ss; /* where this view's ring-3 code goes on */
 };
 

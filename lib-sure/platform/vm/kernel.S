@@ -17,14 +17,15 @@
 #define RUNTIME_VIEW (kernel_view + 8)
 #define SYSCALL_ENTRY (kernel_view + 16)
 #define SEAT (kernel_view + 24)
-#define WOKEN (kernel_view + 32)
 #define FRAME (kernel_view + 0x1000 - 40)
 #define APIC_EOI (kernel_apic + 0xb0)
 
 #define BREAKPOINT 3
+#define SLEEP 4 /* the overflow trap, which 64-bit code can only ask for */
 #define INVALID_OPCODE 6
 #define HAS_ERROR_CODE 0x60227d00 /* a bit for each vector */
 #define STUB_SIZE 16
+#define SLEEP_HANDLER (descriptors + 16 * SLEEP) /* the low 16 bits of its address */
 
     .section .kernel.text, "ax"
 
@@ -37,6 +38,12 @@ stubs:
     mov OTHER_VIEW(%rip), %rax
     mov %rax, %cr3
     iretq
+    .elseif vector == SLEEP
+sleep:
+    movl $0, APIC_EOI(%rip) /* for the last wake-up, which was in a hurry */
+    sti
+1:  hlt
+    jmp 1b
     .elseif vector == INVALID_OPCODE
     jmp invalid_opcode
     .elseif vector == GUEST_WAKE_VECTOR
@@ -66,10 +73,6 @@ kernel_entry:
 
 /* Clobbers rcx and r11, as `syscall` does. */
 invalid_opcode:
-    lea sleep_trap(%rip), %rcx
-    cmp %rcx, (%rsp)
-    je sleep
-
     /* With EFER.SCE clear, `syscall` comes here. The function answers its own system calls. */
     mov (%rsp), %rcx
     cmpw $0x050f, (%rcx)
@@ -83,19 +86,18 @@ invalid_opcode:
     push $INVALID_OPCODE
     jmp fault
 
-sleep:
-    addq $2, (%rsp)
-    movl $0, APIC_EOI(%rip) /* for the last wake-up, which was in a hurry */
-    shrb WOKEN(%rip)
-    jc 2f
-    sti
-1:  hlt
-    jmp 1b
-
-/* Ring 3 runs with interrupts off, but PVM does not always keep them so. */
+/*
+ * Ring 3 runs with interrupts off, but PVM does not always keep them so. The next sleep must then
+ * return at once. Changing its handler spares all other sleeps a test.
+ */
 woken_early:
-    movb $1, WOKEN(%rip)
-2:  iretq
+    movw $skip_sleep - stubs, SLEEP_HANDLER(%rip)
+    iretq
+
+skip_sleep:
+    movl $0, APIC_EOI(%rip)
+    movw $sleep - stubs, SLEEP_HANDLER(%rip)
+    iretq
 
 /*
  * The first fault fills in the seat's struct sure_fault, and goes on at the runtime's fault_entry
@@ -145,7 +147,7 @@ descriptors:
     .rept GUEST_WAKE_VECTOR + 1
     .set handler, GUEST_KERNEL + vector * STUB_SIZE
     .word handler & 0xffff, GUEST_KERNEL_CS
-    .if vector == BREAKPOINT
+    .if vector == BREAKPOINT || vector == SLEEP
     .word 0xee00 /* an interrupt gate that ring 3 may use */
     .else
     .word 0x8e00
@@ -178,8 +180,7 @@ is_unharmed: /* here, since both views have this page */
 /* void platform_sleep(void) */
     .globl platform_sleep
 platform_sleep:
-sleep_trap:
-    ud2
+    int $SLEEP
     ret
 
 /* void flush_tlb(void), where there is a single view. */
