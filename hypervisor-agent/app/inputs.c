@@ -7,16 +7,16 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <fts.h>
-#include <linux/openat2.h>
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #define MAX_LIST (64 * SURE_MIB)
 #define MAX_SOURCE ((off_t)SURE_MIB)
+#define MAX_LOOKS 200000 /* past these two, nothing more is cached */
+#define MAX_BYTES_READ ((off_t)SURE_GIB)
 #define FAT_SECONDS 2 /* the coarsest times that a file system keeps */
 
 /* Cuts the next path out of a rule for make. ld gives each a line, and escapes nothing. */
@@ -93,31 +93,75 @@ static const struct look *recall(void *const *looks, const char *path)
     return known ? *known : NULL;
 }
 
-static int open_in_app(int app, const char *path)
-{
-    struct open_how how = {.flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC, .resolve = RESOLVE_BENEATH};
-    return (int)syscall(SYS_openat2, app, path, &how, sizeof how);
-}
-
 /* Two saves within one tick of the clock have the same times, so a source's content counts too. */
-static const struct look *take_look(int app, void **looks, const char *path)
+static const struct look *take_look(struct inputs *inputs, const char *path)
 {
+    static const struct look missing;
+    void **looks = inputs->have_run ? &inputs->after : &inputs->before;
     const struct look *known = recall(looks, path);
-    if (known)
-        return known;
+    if (known || inputs->looks++ >= MAX_LOOKS || inputs->bytes_read >= MAX_BYTES_READ)
+        return known ? known : &missing;
     struct look *look = host_calloc(1, sizeof *look);
     struct stat status = {0};
+    int fd = sandbox_open(inputs->sandbox, path, O_PATH);
     look->path = host_format("%s", path);
-    look->exists = !fstatat(app, path, &status, 0) && S_ISREG(status.st_mode);
+    look->exists = fd >= 0 && !fstat(fd, &status) && S_ISREG(status.st_mode);
+    if (fd >= 0)
+        close(fd);
     look->changed = status.st_ctim;
     EVP_MD_CTX *sum = digest_begin();
     digest_add_version(sum, &status);
     digest_add(sum, &look->changed, sizeof look->changed);
-    look->has_content = look->exists && path[0] != '/' &&
-                        digest_add_content(sum, open_in_app(app, path), MAX_SOURCE);
+    look->has_content =
+        look->exists && path[0] != '/' &&
+        digest_add_content(sum, sandbox_open(inputs->sandbox, path, O_RDONLY | O_NONBLOCK),
+                           MAX_SOURCE);
+    inputs->bytes_read += look->has_content ? status.st_size : 0;
     look->state = digest_end(sum);
     tsearch(look, looks, by_path);
     return look;
+}
+
+static int by_name(const FTSENT **a, const FTSENT **b)
+{
+    return strcmp((*a)->fts_name, (*b)->fts_name);
+}
+
+static FTS *open_tree(const struct sandbox *sandbox)
+{
+    return fts_open((char *[]){(char *)sandbox->app, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT,
+                    by_name);
+}
+
+/* Leaves out hidden folders, and the state. */
+static const FTSENT *next_in_tree(FTS *tree, const struct sandbox *sandbox)
+{
+    for (FTSENT *entry; tree && (entry = fts_read(tree));) {
+        bool is_folder = entry->fts_info == FTS_D || entry->fts_info == FTS_DP;
+        if (!is_folder || !((entry->fts_level && entry->fts_name[0] == '.') ||
+                            (sandbox->state && !strcmp(entry->fts_path, sandbox->state))))
+            return entry;
+        fts_set(tree, entry, FTS_SKIP);
+    }
+    if (tree)
+        fts_close(tree);
+    return NULL;
+}
+
+/* An old file may have come to its path only now, by a rename or a symlink. Its folder shows that.
+ */
+static bool tree_is_settled(struct inputs *inputs)
+{
+    if (inputs->tree != TREE_UNKNOWN)
+        return inputs->tree == TREE_SETTLED;
+    inputs->tree = TREE_SETTLED;
+    FTS *tree = open_tree(inputs->sandbox);
+    struct stat status;
+    for (const FTSENT *entry; (entry = next_in_tree(tree, inputs->sandbox));)
+        if (entry->fts_info == FTS_D &&
+            (lstat(entry->fts_path, &status) || !inputs_is_settled(status.st_ctim, inputs->start)))
+            inputs->tree = TREE_CHANGED;
+    return inputs->tree == TREE_SETTLED;
 }
 
 bool inputs_is_settled(struct timespec changed, struct timespec now)
@@ -137,7 +181,7 @@ struct timespec inputs_clock(void)
 
 void inputs_open(struct inputs *inputs, const struct sandbox *sandbox)
 {
-    *inputs = (struct inputs){.app = open(sandbox->app, O_PATH | O_DIRECTORY | O_CLOEXEC)};
+    *inputs = (struct inputs){.sandbox = sandbox};
 }
 
 void inputs_start_jobs(struct inputs *inputs)
@@ -148,15 +192,16 @@ void inputs_start_jobs(struct inputs *inputs)
 
 bool inputs_add(struct inputs *inputs, EVP_MD_CTX *sum, const char *path)
 {
-    const struct look *now =
-        take_look(inputs->app, inputs->have_run ? &inputs->after : &inputs->before, path);
+    const struct look *now = take_look(inputs, path);
     digest_add(sum, &now->state, sizeof now->state);
     if (!now->exists || !inputs->have_run)
         return now->exists;
     const struct look *before = recall(&inputs->before, path);
     if (before && digest_compare(&before->state, &now->state))
         return false;
-    return (before && now->has_content) || inputs_is_settled(now->changed, inputs->start);
+    if (before && now->has_content)
+        return true;
+    return inputs_is_settled(now->changed, inputs->start) && (before || tree_is_settled(inputs));
 }
 
 static void free_look(void *look)
@@ -169,29 +214,16 @@ void inputs_close(struct inputs *inputs)
 {
     tdestroy(inputs->before, free_look);
     tdestroy(inputs->after, free_look);
-    if (inputs->app >= 0)
-        close(inputs->app);
 }
 
-static int by_name(const FTSENT **a, const FTSENT **b)
+/* A new file may hide one of the system's headers, or be what __has_include asks for. */
+static void add_file_names(EVP_MD_CTX *sum, const struct sandbox *sandbox)
 {
-    return strcmp((*a)->fts_name, (*b)->fts_name);
-}
-
-/* A new header may hide one of the system's, or be what __has_include asks for. */
-static void add_header_names(EVP_MD_CTX *sum, const struct sandbox *sandbox)
-{
-    FTS *tree = fts_open((char *[]){(char *)sandbox->app, NULL},
-                         FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, by_name);
-    for (FTSENT *entry; tree && (entry = fts_read(tree));) {
-        if ((entry->fts_level && entry->fts_name[0] == '.') ||
-            (sandbox->state && !strcmp(entry->fts_path, sandbox->state)))
-            fts_set(tree, entry, FTS_SKIP);
-        else if (!fnmatch("*.@(h|hh|hpp|hxx|inc)", entry->fts_name, FNM_EXTMATCH))
+    static const char editors_files[] = "@(*~|.*.sw?|#*#|.#*)";
+    FTS *tree = open_tree(sandbox);
+    for (const FTSENT *entry; (entry = next_in_tree(tree, sandbox));)
+        if (fnmatch(editors_files, entry->fts_name, FNM_EXTMATCH))
             digest_add_text(sum, entry->fts_path);
-    }
-    if (tree)
-        fts_close(tree);
 }
 
 static void add_file(EVP_MD_CTX *sum, const char *folder, const char *name)
@@ -216,5 +248,5 @@ void inputs_add_surroundings(EVP_MD_CTX *sum, const struct sandbox *sandbox)
         for (size_t i = 0; i < sizeof tools / sizeof *tools; i++)
             add_file(sum, folder, tools[i]);
     free(path);
-    add_header_names(sum, sandbox);
+    add_file_names(sum, sandbox);
 }

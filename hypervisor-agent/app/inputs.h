@@ -1,7 +1,6 @@
 /*
  * The files that a job has read, as its tools list them, and whether they are still the same.
- * A tenant can write those lists, so no file outside the app's folder is opened, and nothing that
- * is learnt of one reaches the sandbox.
+ * A tenant can write those lists, so only what its sandbox shows is looked at, and only so much.
  */
 #pragma once
 
@@ -27,8 +26,11 @@ struct timespec inputs_clock(void);
 
 /* Looks at each file once before a batch of jobs, and once after it. */
 struct inputs {
-    int app; /* its folder */
+    const struct sandbox *sandbox;
     bool have_run;
+    enum { TREE_UNKNOWN, TREE_SETTLED, TREE_CHANGED } tree; /* since the jobs' start */
+    size_t looks;
+    off_t bytes_read;
     struct timespec start; /* of the jobs */
     void *before, *after;
 };

@@ -5,13 +5,19 @@
 #include "app/words.h"
 #include "host/host.h"
 
+#include <fcntl.h>
+#include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define MAX_OWN_WORDS 128
 #define COMPLAINT "bwrap: "
 #define CANNOT_RUN COMPLAINT "execvp "
+
+static const char *const support_files[] = {"include", "libsure.a", "languages"};
+#define SUPPORT_FILES (sizeof support_files / sizeof *support_files)
 
 static char **add_system(char **end)
 {
@@ -46,9 +52,8 @@ static char **add_folders(char **end, const struct sandbox *sandbox)
     end = APPEND(end, "--ro-bind", sandbox->app, sandbox->app);
     if (app_holds_state)
         end = APPEND(end, "--tmpfs", sandbox->state);
-    end = add_support_file(end, "include");
-    end = add_support_file(end, "libsure.a");
-    end = add_support_file(end, "languages");
+    for (size_t i = 0; i < SUPPORT_FILES; i++)
+        end = add_support_file(end, support_files[i]);
     return APPEND(end, "--bind", sandbox->scratch, sandbox->scratch, "--chdir", sandbox->app);
 }
 
@@ -82,6 +87,40 @@ char **sandbox_command(const struct sandbox *sandbox, char *const *extras, char 
         end = words_append(end, (const char *const *)extras);
     words_append(APPEND(end, "--remount-ro", "/", "--"), (const char *const *)argv);
     return command;
+}
+
+static int open_beneath(const char *root, const char *path, int flags)
+{
+    path += strspn(path, "/");
+    if (!*path)
+        return open(root, flags | O_CLOEXEC);
+    int folder = open(root, O_PATH | O_CLOEXEC);
+    if (folder < 0)
+        return -1;
+    struct open_how how = {.flags = flags | O_CLOEXEC, .resolve = RESOLVE_BENEATH};
+    int fd = (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+    close(folder);
+    return fd;
+}
+
+int sandbox_open(const struct sandbox *sandbox, const char *path, int flags)
+{
+    if (path[0] != '/')
+        return open_beneath(sandbox->app, path, flags);
+    if (files_is_inside(sandbox->app, path))
+        return open_beneath(sandbox->app, path + strlen(sandbox->app), flags);
+    if (files_is_inside("/usr", path))
+        return open_beneath("/usr", path + strlen("/usr"), flags);
+    if (files_is_inside("/lib", path))
+        return open_beneath("/usr", path, flags);
+    int fd = -1;
+    for (size_t i = 0; fd < 0 && i < SUPPORT_FILES; i++) {
+        char *root = host_support_file(support_files[i]);
+        if (files_is_inside(root, path))
+            fd = open_beneath(root, path + strlen(root), flags);
+        free(root);
+    }
+    return fd;
 }
 
 bool sandbox_explain(int output, const char *program, const char *package)

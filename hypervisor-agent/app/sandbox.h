@@ -22,5 +22,8 @@ struct sandbox {
  */
 char **sandbox_command(const struct sandbox *sandbox, char *const *extras, char *const *argv);
 
+/* Opens a path that a program inside has named, unless it leaves those folders. Else gives -1. */
+int sandbox_open(const struct sandbox *sandbox, const char *path, int flags);
+
 /* If a failed command's output is bubblewrap's own complaint, adds the remedy and returns true. */
 bool sandbox_explain(int output, const char *program, const char *package);

@@ -45,7 +45,8 @@ void idle_wait(uint64_t wake_at, uint32_t batch_size)
             arm();
             break;
         }
-        spin_until = runtime.now + SPIN_TIME + SPIN_TIME * sure_min(batch_size, 4 * LARGE_BATCH) / LARGE_BATCH;
+        spin_until = runtime.now + SPIN_TIME +
+                     SPIN_TIME * sure_min(batch_size, 4 * LARGE_BATCH) / LARGE_BATCH;
         state = SPINNING;
         break;
     case SPINNING:

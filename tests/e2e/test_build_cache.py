@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 from harness.node import BUILD, PATIENCE, Node
@@ -120,19 +120,28 @@ def test_a_changed_library_counts(app, tmp_path):
     assert build(app, sure) == ["f.img"] and b"mango" in image(app).read_bytes()
 
 
-def test_a_new_header_or_compiler_counts(app):
-    write(app / "f.c", HANDLER + '#include "errno.h"\n')
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [
+        ("errno.h", '#include "errno.h"\n'),
+        (".local", '#if __has_include(".local")\n#include ".local"\n#endif\n'),
+    ],
+)
+def test_a_new_header_or_compiler_counts(app, name, code):
+    write(app / "f.c", HANDLER + code)
     build(app)
-    write(app / "errno.h", 'const char *word = "mango";\n')
+    write(app / "f.c~", "")
+    assert not build(app)
+    write(app / name, 'const char *word = "mango";\n')
     build(app)
     assert b"mango" in image(app).read_bytes()
     write(app / ".tools/gcc", COMPILER + "\n")
     assert build(app) == ["f.c", "f.img"]
 
 
-def test_a_save_during_a_build_is_not_lost(app):
-    write(app / "f.c", HANDLER + 'const char *word = "apple";\n')
-    os.mkfifo(app / "pause")
+@contextmanager
+def paused_build(app):
+    """What the body does comes after the compiler has read its files."""
     writers = []
 
     def is_paused():
@@ -140,15 +149,47 @@ def test_a_save_during_a_build_is_not_lost(app):
             writers.append(os.open(app / "pause", os.O_WRONLY | os.O_NONBLOCK))
         return writers
 
+    with ThreadPoolExecutor() as background:
+        building = background.submit(build, app)
+        wait_for(is_paused)
+        yield
+        os.close(writers.pop())
+        assert "f.c" in building.result()
+
+
+def test_a_symlink_that_changes_during_a_build_is_not_lost(app):
+    write(app / "f.c", HANDLER + '#include "word.h"\n')
+    for word in "apple", "mango":
+        write(app / word, f'const char *word = "{word}";\n')
+    (app / "word.h").symlink_to("apple")
+    os.mkfifo(app / "pause")
+    with paused_build(app):
+        (app / "word.h").unlink()
+        (app / "word.h").symlink_to("mango")
+    (app / "pause").unlink()
+    write(app / "pause", "")  # the same names as before
+    build(app)
+    assert b"mango" in image(app).read_bytes()
+
+
+@pytest.mark.parametrize("start", ["", "/usr/..", "../" * 30])
+def test_the_cache_tells_a_build_nothing_of_files_outside(app, tmp_path, start):
+    path = start + str(write(tmp_path / "private", ""))
+    forgery = f'for list in "$TMPDIR"/*.cc.d; do echo "x: {path}" >"$list"; done\n'
+    write(app / ".tools/gcc", COMPILER + forgery)
+    assert "f.c" in build(app) and "f.c" in build(app)
+
+
+def test_a_save_during_a_build_is_not_lost(app):
+    write(app / "f.c", HANDLER + 'const char *word = "apple";\n')
+    os.mkfifo(app / "pause")
     # The first time, the build has not yet heard of the file.
     for old, new in [(b"apple", b"mango"), (b"mango", b"lemon")]:
-        with ThreadPoolExecutor() as background:
-            building = background.submit(build, app)
-            wait_for(is_paused)
+        with paused_build(app):
             rewrite(app / "f.c", old, new)
-            os.close(writers.pop())
-            assert "f.c" in building.result() and old in image(app).read_bytes()
+        assert old in image(app).read_bytes()
     (app / "pause").unlink()
+    write(app / "pause", "")
     build(app)
     assert b"lemon" in image(app).read_bytes()
 

@@ -78,6 +78,7 @@ def test_the_inside_of_the_runtime_is_out_of_reach(gated_vm_setup):
             ("jump", constant("GUEST_ENTRY")),
         ]:
             assert_stopped(node, f"/{action}?address={address}", "which belongs to the runtime")
+        assert_stopped(node, "/doze", "which belongs to the runtime")
         assert_stopped(node, f"/poke?address={heap_end}", f"it wrote to {heap_end:#x}")
 
 

@@ -45,9 +45,14 @@ static void on_crowded(struct ev_loop *loop, ev_idle *watcher, int events)
 
 static void note_stalled(struct http_output *output)
 {
-    static ev_idle crowded; /* never started, only fed */
     TAILQ_INSERT_TAIL(&stalled, output, entry);
     body_stall(pages_of(output));
+}
+
+/* Only after a write, since a reply that waits for the crew may well go at once. */
+static void relieve_pool(const struct http_output *output)
+{
+    static ev_idle crowded; /* never started, only fed */
     if (!body_pool_is_clogged(pages_of(output)))
         return;
     ev_set_cb(&crowded, on_crowded);
@@ -136,6 +141,8 @@ static int begin(struct http_output **output, struct socket *socket,
         (*output)->socket = socket;
         if (holds_steps(*output))
             note_stalled(*output);
+        if (holds_steps(*output) && writes_now)
+            relieve_pool(*output);
         return 0;
     }
     if (loan)
@@ -170,9 +177,12 @@ void http_output_note(struct http_output **output, ssize_t written)
     if (!total((*output)->unsent)) {
         http_output_free(*output);
         *output = NULL;
-    } else if (written > 0 && holds_steps(*output)) {
-        forget_stalled(*output);
-        note_stalled(*output);
+    } else if (holds_steps(*output)) {
+        if (written > 0) {
+            forget_stalled(*output);
+            note_stalled(*output);
+        }
+        relieve_pool(*output);
     }
 }
 

@@ -106,6 +106,12 @@ static sure_msg *port(sure_msg *request)
     return request;
 }
 
+static sure_msg *doze(sure_msg *request)
+{
+    __asm__ volatile("int $4"); /* the runtime's way to sleep */
+    return request;
+}
+
 enum { OP_SIZE = 64, OP_FREE = 4, OP_ALLOC = 3, OP_PENDING = 1 << 16 };
 
 /* The test says where the node keeps the gate's address. */
@@ -217,4 +223,4 @@ ACTIONS(ACTION(loiter), ACTION(cling), ACTION(pester), ACTION(fine), ACTION(peek
         ACTION(write_code), ACTION(run_data), ACTION(run_message), ACTION(after_send),
         ACTION(after_free), ACTION(past_end), ACTION(tail), ACTION(fresh), ACTION(port),
         ACTION(forge), ACTION(jump), ACTION(count), ACTION(reuse), ACTION(shared_ops),
-        ACTION(aim_events))
+        ACTION(aim_events), ACTION(doze))
