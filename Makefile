@@ -44,7 +44,7 @@ LLHTTP := /usr/share/llhttp
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
 COMMON := -std=gnu11 -O2 -g $(WARNINGS) -D_GNU_SOURCE -I$(O) -Ilib-sure "-ffile-prefix-map=$(CURDIR)=."
 HOSTED := -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection
-HOST_INCLUDES := -Ihypervisor-agent -Izstack -isystem /usr/share/include/llhttp
+HOST_INCLUDES := -Ilib-host -Ihypervisor-agent -Izstack -isystem /usr/share/include/llhttp
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all
 
 host_FLAGS := $(HOSTED) $(HOST_INCLUDES) -flto=auto
@@ -73,16 +73,18 @@ RUNTIME := $(CORE) $(call sources,lib-sure/runtime lib-sure/platform lib-sure/pl
 NATIVE_RUNTIME := $(CORE) $(call sources,lib-sure/runtime lib-sure/platform lib-sure/platform/native) \
 	lib-sure/platform/vm/string.S
 FUNCTION := $(call sources,lib-sure/function lib-sure/function/linux lib-sure/function/native)
-AGENT := $(CORE) $(call sources,$(addprefix hypervisor-agent/,app cli cluster host image node state)) zstack/channel.c \
-	zstack/outbound/address.c zstack/tls/certificate.c \
-	zstack/store/format.c zstack/store/schema.c
+CONTRACT := $(call sources,lib-host/contract)
+NODE := node $(addprefix node/,backend cluster deploy gateway monitoring scaling)
+AGENT := $(CORE) $(CONTRACT) \
+	$(call sources,lib-host/host $(addprefix hypervisor-agent/,app cli image log state $(NODE)))
 KVM_JAIL := $(addprefix hypervisor-agent/jail/,privileges.c kvm.c kvm_filter.S)
 QEMU_JAIL := $(addprefix hypervisor-agent/jail/,privileges.c main.c libvirt.c qemu_files.c qemu_rules.c)
-MONITOR := $(call sources,hypervisor-agent/kvm) $(KVM_JAIL) zstack/channel.c
-KEEPER := $(call sources,hypervisor-agent/libvirt) zstack/channel.c \
-	$(addprefix hypervisor-agent/,app/files.c app/text.c host/host.c)
-GATEWAY := $(CORE) $(call sources,zstack zstack/http zstack/outbound zstack/store zstack/tcp \
-	zstack/tls zstack/coap zstack/events zstack/mqtt zstack/peer) hypervisor-agent/host/host.c
+MONITOR := $(call sources,hypervisor-agent/kvm) $(KVM_JAIL) lib-host/host/channel.c
+HOST := lib-host/host/channel.c lib-host/host/host.c
+KEEPER := $(call sources,hypervisor-agent/libvirt) $(HOST) \
+	$(addprefix hypervisor-agent/app/,files.c text.c)
+GATEWAY := $(CORE) $(CONTRACT) $(HOST) \
+	$(call sources,zstack $(addprefix zstack/,coap events http mqtt outbound peer plane store tcp tls))
 AGENT_LIBS := -lyaml -ljansson -lcurl -lev -lmicrohttpd -lsqlite3 -lssl -lcrypto -lm
 
 $(O)/obj/llhttp.o: | $(O)/config.h

@@ -5,7 +5,8 @@ set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 
 readonly BUILD=${1:?usage: lint.sh BUILD_DIR}
-readonly FOLDERS=(hypervisor-agent lib-sure packaging scripts tests unikraft-apps zstack)
+readonly FOLDERS=(hypervisor-agent lib-host lib-sure packaging scripts tests unikraft-apps zstack)
+readonly LAYERS=(hypervisor-agent lib-host lib-sure zstack)
 readonly RUFF=build/venv/bin/ruff
 # How far the analyzer follows each function. Its own default, 225000, takes minutes more.
 readonly ANALYZER_NODES=${ANALYZER_NODES:-20000}
@@ -28,7 +29,7 @@ part_of() {
     tests/unit/* | tests/fuzz/* | scripts/bench/boutique/* | scripts/bench/placement/*) echo unit ;;
     scripts/bench/baseline/*) echo unit ;;
     zstack/tcp/dpdk/*) echo dpdk ;;
-    hypervisor-agent/* | zstack/* | scripts/bench/zstack/*) echo host ;;
+    hypervisor-agent/* | lib-host/* | zstack/* | scripts/bench/zstack/*) echo host ;;
     lib-sure/core/* | lib-sure/runtime/* | lib-sure/platform/*) echo runtime ;;
     *) echo function ;;
     esac
@@ -72,6 +73,26 @@ check_c() {
     tidy_jobs | xargs -L 1 -P "$(nproc)" clang-tidy --quiet --extra-arg=-fno-caret-diagnostics
 }
 
+# Each of the product's includes, as "TOP/FOLDER TOP/FOLDER". Deeper folders count as their parent.
+includes() {
+    local file header root
+    grep -rHoP '^#include "\K[^"]+/[^"]+' --include='*.[chS]' "${LAYERS[@]}" |
+        while IFS=: read -r file header; do
+            for root in "${LAYERS[@]}"; do
+                [[ ! -f $root/$header ]] || echo "${file%/*} $root/${header%/*}"
+            done
+        done | sed -E 's#([^/ ]+/[^/ ]+)[^ ]*#\1#g' | sort -u
+}
+
+# Dependencies point one way: between the top folders, and between the folders in each.
+check_layers() {
+    local edges
+    edges=$(includes)
+    tsort <<<"$edges" >/dev/null &&
+        sed -E 's#/[^ ]*##g' <<<"$edges" | tsort >/dev/null &&
+        ! grep -E '^(hypervisor-agent\S* zstack|zstack\S* hypervisor-agent)' <<<"$edges"
+}
+
 check_rust_format() {
     files '*.rs' | xargs rustfmt --check --edition 2021
 }
@@ -104,7 +125,7 @@ check_python_types() {
 
 scripts/setup.sh test || exit
 failed=()
-for check in c_format c rust_format rust shell python_format python python_types; do
+for check in layers c_format c rust_format rust shell python_format python python_types; do
     echo "  LINT  ${check//_/ }"
     "check_$check" || failed+=("${check//_/ }")
 done

@@ -1,7 +1,7 @@
 #include "finish.h"
 
-#include "domain.h"
 #include "http/server.h"
+#include "plane/domain.h"
 
 #include <unistd.h>
 

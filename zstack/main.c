@@ -1,18 +1,18 @@
 /* The gateway: the only way in or out of a domain. The agent starts it and gives it its orders. */
-#include "channel.h"
 #include "coap/listener.h"
-#include "domain.h"
 #include "events/hub.h"
 #include "events/intake.h"
 #include "finish.h"
+#include "host/channel.h"
 #include "http/server.h"
 #include "mqtt/mqtt.h"
 #include "outbound/trust.h"
-#include "peer/peer.h"
+#include "plane/domain.h"
+#include "plane/peers.h"
+#include "plane/watch.h"
 #include "tcp/crew.h"
 #include "tcp/stack.h"
 #include "tls/tls.h"
-#include "watch.h"
 
 #include <err.h>
 #include <fcntl.h>

@@ -11,7 +11,7 @@ LWIP_SOURCES := $(addprefix $(LWIP)/,netif/ethernet.c $(addprefix core/,def.c in
 DPDK_LIBS = $(foreach name,eal ethdev mbuf mempool,\
 	$(lastword $(wildcard /usr/lib/*/librte_$(name).so.??)))
 
-dpdk_FLAGS := $(HOSTED) -Izstack -fPIC -fvisibility=hidden -O3 -flto=auto -march=corei7 \
+dpdk_FLAGS := $(HOSTED) -Ilib-host -Izstack -fPIC -fvisibility=hidden -O3 -flto=auto -march=corei7 \
 	-Izstack/tcp/dpdk -isystem $(LWIP)/include \
 	-isystem $(FETCHED)/include/dpdk -isystem $(FETCHED)/include/x86_64-linux-gnu/dpdk \
 	-include rte_config.h
@@ -50,5 +50,5 @@ endif
 programs: $(addprefix $(O)/,$(PROGRAMS) $(MODULES))
 
 # For bench-zstack.sh and the tests. It lies beside the modules, to find them as the gateway does.
-$(O)/zstack-echo: $(call objects,host,$(call sources,scripts/bench/zstack zstack/tcp) zstack/channel.c)
+$(O)/zstack-echo: $(call objects,host,$(call sources,scripts/bench/zstack zstack/tcp) lib-host/host/channel.c)
 	$(call link,host) -lev

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "abi/store.h"
-#include "service_kind.h"
+#include "contract/service_kind.h"
 
 #include <stdbool.h>
 #include <stddef.h>

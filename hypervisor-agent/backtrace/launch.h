@@ -1,7 +1,7 @@
 /* sure-backtrace turns the skeleton of a stack into lines of text. It takes only descriptors. */
 #pragma once
 
-#include "channel.h"
+#include "host/channel.h"
 
 #define BACKTRACE_PROGRAM "sure-backtrace"
 #define BACKTRACE_MAX_OUTPUT (32 * 1024)

@@ -3,12 +3,12 @@
 #include "app/jobs.h"
 #include "app/text.h"
 #include "cli/state.h"
+#include "contract/stack_settings.h"
 #include "host/host.h"
 #include "jail/jail.h"
-#include "node/backend.h"
+#include "node/backend/backend.h"
 #include "node/child.h"
 #include "node/cpu_share.h"
-#include "tcp/stack_settings.h"
 
 #include <dlfcn.h>
 #include <errno.h>

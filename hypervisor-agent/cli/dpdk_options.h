@@ -1,7 +1,7 @@
 /* --dpdk, --dpdk-address and --dpdk-router. */
 #pragma once
 
-#include "tcp/stack_settings.h"
+#include "contract/stack_settings.h"
 
 /* As typed; NULL where one was not given. */
 struct dpdk_options {

@@ -1,8 +1,8 @@
 #include "cli/log_merge.h"
 
 #include "cli/control.h"
-#include "cluster/base64.h"
 #include "host/host.h"
+#include "node/cluster/base64.h"
 
 #include <err.h>
 #include <stdlib.h>

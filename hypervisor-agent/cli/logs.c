@@ -6,7 +6,7 @@
 #include "cli/log_merge.h"
 #include "cli/state.h"
 #include "host/host.h"
-#include "node/log_file.h"
+#include "log/log_file.h"
 
 #include <err.h>
 #include <errno.h>

@@ -3,10 +3,10 @@
 #include "cli/command.h"
 #include "cli/control.h"
 #include "cli/table.h"
+#include "contract/orders.h"
 #include "core/tally.h"
 #include "host/host.h"
 #include "host/usage.h"
-#include "orders.h"
 
 #include <stdlib.h>
 #include <string.h>

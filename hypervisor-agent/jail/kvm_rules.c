@@ -1,6 +1,6 @@
 /* Prints the built-in monitor's filter. It runs in the build, so that no VM's start waits for it.
  */
-#include "channel.h"
+#include "host/channel.h"
 #include "jail/rules.h"
 
 #include <linux/kvm.h>

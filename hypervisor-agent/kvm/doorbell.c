@@ -1,5 +1,5 @@
 /* Doorbells are eventfds that KVM rings and hears by itself, without this process. */
-#include "channel.h"
+#include "host/channel.h"
 #include "kvm/monitor.h"
 
 #include <err.h>

@@ -1,4 +1,4 @@
-#include "channel.h"
+#include "host/channel.h"
 #include "jail/jail.h"
 #include "kvm/monitor.h"
 

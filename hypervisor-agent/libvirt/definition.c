@@ -1,4 +1,4 @@
-/* The machine of node/backend_qemu.c, in libvirt's words. */
+/* The machine of node/backend/qemu.c, in libvirt's words. */
 #include "libvirt/parts.h"
 
 #include "qemu/firmware.h"

@@ -16,7 +16,7 @@
  */
 #pragma once
 
-#include "channel.h"
+#include "host/channel.h"
 
 #define KEEPER_PROGRAM "sure-libvirt"
 #define KEEPER_CHECK "check"

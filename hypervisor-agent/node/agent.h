@@ -2,8 +2,8 @@
 #pragma once
 
 #include "app/record.h"
+#include "contract/orders.h"
 #include "node/function.h"
-#include "orders.h"
 
 #include <netdb.h>
 

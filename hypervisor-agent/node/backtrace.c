@@ -5,6 +5,7 @@
 #include "host/host.h"
 #include "node/child.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Backtraces of crashes. A jailed child makes each, one at a time, and at a bounded rate. */
 #pragma once
 
-#include "node/log.h"
+#include "log/log.h"
 
 /*
  * If a dead instance has left the skeleton of its stack, its backtrace comes in the log later.

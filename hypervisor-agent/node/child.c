@@ -1,6 +1,6 @@
 #include "node/child.h"
 
-#include "channel.h"
+#include "host/channel.h"
 #include "host/host.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #include "node/agent.h"
 
 #include "app/text.h"
-#include "cluster/cluster.h"
+#include "node/cluster/cluster.h"
 #include "state/dossier.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "node/agent.h"
 
 #include "app/text.h"
-#include "channel.h"
+#include "host/channel.h"
 #include "host/host.h"
 
 #include <err.h>

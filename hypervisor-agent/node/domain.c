@@ -1,7 +1,7 @@
 #include "node/domain.h"
 
+#include "contract/orders.h"
 #include "host/host.h"
-#include "orders.h"
 
 #include <fcntl.h>
 #include <stddef.h>

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "core/link.h"
-#include "node/rate.h"
+#include "log/rate.h"
 
 #include <ev.h>
 #include <sys/queue.h>

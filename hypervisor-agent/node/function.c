@@ -2,8 +2,8 @@
 #include "node/function.h"
 
 #include "app/text.h"
+#include "contract/orders.h"
 #include "node/sidecar.h"
-#include "orders.h"
 
 #include <stdlib.h>
 #include <string.h>

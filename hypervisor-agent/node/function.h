@@ -1,12 +1,12 @@
 /* One version of a function, and the instances that run it. */
 #pragma once
 
-#include "node/accounts.h"
-#include "node/backend.h"
+#include "log/log.h"
+#include "node/backend/backend.h"
 #include "node/cpu_share.h"
 #include "node/domain.h"
-#include "node/log.h"
-#include "node/scaler.h"
+#include "node/monitoring/accounts.h"
+#include "node/scaling/scaler.h"
 
 /* Whoever has asked for a link and has had no answer. By id, since it may have gone meanwhile. */
 struct asker {

@@ -2,10 +2,10 @@
  */
 #include "node/function.h"
 
+#include "contract/orders.h"
 #include "host/host.h"
-#include "node/journal.h"
+#include "node/monitoring/journal.h"
 #include "node/sidecar.h"
-#include "orders.h"
 
 #include <stddef.h>
 #include <stdlib.h>

@@ -2,8 +2,8 @@
  */
 #include "node/function.h"
 
+#include "contract/orders.h"
 #include "host/host.h"
-#include "orders.h"
 
 #include <stdlib.h>
 #include <string.h>

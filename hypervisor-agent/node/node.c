@@ -2,14 +2,14 @@
 #include "node/node.h"
 
 #include "app/text.h"
-#include "cluster/cluster.h"
+#include "log/outlet.h"
 #include "node/agent.h"
 #include "node/backtrace.h"
-#include "node/certificates.h"
 #include "node/child.h"
-#include "node/datagram.h"
-#include "node/monitoring.h"
-#include "node/outlet.h"
+#include "node/cluster/cluster.h"
+#include "node/gateway/certificates.h"
+#include "node/gateway/datagram.h"
+#include "node/monitoring/monitoring.h"
 #include "state/ledger.h"
 
 #include <signal.h>

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "app/record.h"
-#include "outbound/address.h"
-#include "tcp/stack_settings.h"
+#include "contract/address.h"
+#include "contract/orders.h"
+#include "contract/stack_settings.h"
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -17,7 +18,6 @@
  *
  * Invoke: HTTP, served by the gateway. "Host: FUNCTION.APP" reaches any function, routed or not.
  */
-#define NODE_CONTROL_SOCKET "control.sock"
 #define NODE_INVOKE_SOCKET "invoke.sock"
 
 #define NODE_VMMS "auto, kvm, qemu, libvirt or native"

@@ -1,7 +1,7 @@
 /* What the node says of itself. */
 #include "node/agent.h"
 
-#include "node/survey.h"
+#include "node/monitoring/survey.h"
 
 const char *const report_state_names[] = {"starting", "running", "draining", "stopping"};
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "store/format.h"
+#include "contract/store_format.h"
 
 #include <jansson.h>
 #include <stdbool.h>

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "abi/guest.h"
-#include "core/link.h"
+#include "abi/wire.h"
 
 /* Never mapped. A function that aborts writes here, so that it ends as any crash does. */
 #define CRASH_ABORT_ADDRESS (GUEST_INFO - SURE_PAGE)

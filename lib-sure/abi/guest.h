@@ -84,8 +84,8 @@
 
 #ifndef __ASSEMBLER__
 
+#include "abi/mpk.h"
 #include "abi/wire.h"
-#include "platform/mpk.h"
 
 #define PTE_PRESENT 0x1UL
 #define PTE_WRITE 0x2UL

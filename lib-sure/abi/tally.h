@@ -50,7 +50,7 @@ enum { SURE_ENTRY_LINE = 1, SURE_ENTRY_SPAN = 2 };
 /* One call that has ended, for the access log and for traces. A full text has no NUL. */
 struct sure_entry {
     uint32_t target;
-    uint32_t account; /* from the gateway: see zstack/board.h */
+    uint32_t account; /* from the gateway: see lib-host/contract/board.h */
     int32_t status;
     uint32_t uses;
     uint32_t request_size, reply_size;

@@ -79,6 +79,9 @@ struct sure_seat {
     SURE_APART struct sure_advice advice;
 };
 
+/* Each writes the ring of its number. The agent is the caller on a seat's link. */
+enum link_end { LINK_CALLER, LINK_CALLEE };
+
 struct sure_cell {
     struct sure_seat seat; /* unused in a link's cell */
     struct sure_ring_indexes indexes[2];
@@ -150,7 +153,7 @@ struct sure_control {
     int32_t error;
     uint32_t service; /* for a callee: whom the calls are for */
     uint32_t parent;  /* for a link of follow-ups (abi/stream.h): the cell of that of requests */
-    uint32_t account; /* for the gateway as a callee: see zstack/board.h */
+    uint32_t account; /* for the gateway as a callee: see lib-host/contract/board.h */
     uint64_t until;
     struct sure_policy policy;
 };

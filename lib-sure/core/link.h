@@ -49,9 +49,6 @@ struct sure_port {
     void (*ring_doorbell)(struct sure_link *link);
 };
 
-/* The agent is the caller on a seat's link. */
-enum link_end { LINK_CALLER, LINK_CALLEE };
-
 /* `up` comes from the agent, or is the agent's own. The cell's indexes start at zero. */
 void link_open(struct sure_link *link, struct sure_port *port, const struct sure_control *up,
                enum link_end end);

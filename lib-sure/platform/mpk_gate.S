@@ -7,7 +7,7 @@
  * through the whole gate; past the second, the rights are the function's. While they are raised,
  * nothing uses the function's stack pointer.
  */
-#include "platform/mpk.h"
+#include "abi/mpk.h"
 
     .section .gate, "ax"
 

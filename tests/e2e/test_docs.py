@@ -282,6 +282,14 @@ def test_the_readme_lists_every_page():
 
 
 def test_sources_name_pages_that_exist():
-    folders = ["Kconfig", "hypervisor-agent", "lib-sure", "packaging", "scripts", "zstack"]
+    folders = [
+        "Kconfig",
+        "hypervisor-agent",
+        "lib-host",
+        "lib-sure",
+        "packaging",
+        "scripts",
+        "zstack",
+    ]
     named = run("grep", "-rIoh", r"docs/[a-z-]*\.md", *folders, cwd=ROOT).stdout.split()
     assert named and not [name for name in named if not (ROOT / name).exists()]

@@ -316,7 +316,7 @@ def test_only_addresses_leave_the_stack_and_the_agent_waits_for_no_backtrace(vm_
 def test_the_jail_of_a_backtrace(tmp_path):
     sources = [ROOT / "hypervisor-agent" / f for f in ("backtrace/jail.c", "jail/privileges.c")]
     includes = [f"-I{f}" for f in (BUILD, ROOT / "lib-sure", ROOT / "hypervisor-agent")]
-    build = ["gcc", "-D_GNU_SOURCE", *includes, f"-I{ROOT}/zstack", "-o", tmp_path / "probe"]
+    build = ["gcc", "-D_GNU_SOURCE", *includes, f"-I{ROOT}/lib-host", "-o", tmp_path / "probe"]
     probe = Path(__file__).with_name("backtrace_probe.c")
     subprocess.run([*build, probe, *sources, "-lseccomp"], check=True)
     with subprocess.Popen(tmp_path / "probe", stdout=subprocess.PIPE, text=True) as process:

@@ -6,9 +6,9 @@
 #include "peer.h"
 #include "usage.h"
 
-#include "channel.h"
-#include "domain.h"
-#include "watch.h"
+#include "host/channel.h"
+#include "plane/domain.h"
+#include "plane/watch.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

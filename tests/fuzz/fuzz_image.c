@@ -9,7 +9,7 @@
 #include "image/inspect.h"
 #include "image/tables.h"
 #include "image/template.h"
-#include "node/unikraft.h"
+#include "node/backend/unikraft.h"
 
 #include <stdlib.h>
 #include <string.h>

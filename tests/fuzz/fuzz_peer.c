@@ -5,9 +5,9 @@
  */
 #include "fuzz.h"
 
-#include "builtin.h"
 #include "peer/placement.h"
 #include "peer/roles.h"
+#include "plane/builtin.h"
 
 #include <stdlib.h>
 #include <string.h>

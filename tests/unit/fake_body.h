@@ -10,7 +10,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "exchange.h"
+#include "plane/exchange.h"
 
 struct service {
     size_t max_body;

@@ -11,8 +11,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "builtin.h"
-#include "domain.h"
+#include "plane/builtin.h"
+#include "plane/domain.h"
 
 enum { GATEWAY_SEAT = 1, CALLER_SEAT, LINK_CELL, GATEWAY_ID, CALLER_ID };
 enum { NEAR, FAR }; /* domains, with a service each. The caller is in the first */

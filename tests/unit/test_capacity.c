@@ -6,8 +6,8 @@
 #include <cmocka.h>
 
 #include "abi/bounds.h"
-#include "node/capacity.h"
-#include "node/forecast.h"
+#include "node/scaling/capacity.h"
+#include "node/scaling/forecast.h"
 
 static struct capacity after_requests(const struct app_function *spec, double run, double wait)
 {

@@ -11,8 +11,8 @@
 #include <unistd.h>
 
 #include "http/server.h"
-#include "http/timeout.h"
 #include "tcp/crew.h"
+#include "tcp/timeout.h"
 
 #define GET "GET / HTTP/1.1\r\nHost: main.app\r\n\r\n"
 #define POST "POST / HTTP/1.1\r\nHost: main.app\r\nContent-Length: 99999\r\n\r\n"

@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "http/timeout.h"
+#include "tcp/timeout.h"
 
 static struct timeout timeouts[4];
 static int expired[8], expired_count;

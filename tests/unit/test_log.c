@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "app/files.h"
-#include "node/log.h"
+#include "log/log.h"
 
 #define TOKEN "hunter2-hunter3"
 #define KEY_LINE "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC"

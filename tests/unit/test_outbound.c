@@ -1,5 +1,5 @@
 /* The pure parts of `url:`. Addresses here are only judged; no socket is ever made. */
-#include "outbound/address.h"
+#include "contract/address.h"
 #include "outbound/target.h"
 
 #include <setjmp.h>

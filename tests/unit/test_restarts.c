@@ -7,8 +7,8 @@
 #include <cmocka.h>
 
 #include "app/text.h"
+#include "contract/orders.h"
 #include "node/function.h"
-#include "orders.h"
 
 #define TRIES 1500
 

@@ -6,7 +6,7 @@
 #include <cmocka.h>
 #include <stdio.h>
 
-#include "routes.h"
+#include "plane/routes.h"
 
 #define MANY 5000 /* more than the table has buckets */
 

@@ -11,7 +11,7 @@
 
 #include <cmocka.h>
 
-#include "http/timeout.h"
+#include "tcp/timeout.h"
 #include "tls/tls.h"
 
 static SSL *client;

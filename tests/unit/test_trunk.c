@@ -15,9 +15,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "builtin.h"
 #include "peer/placement.h"
 #include "peer/roles.h"
+#include "plane/builtin.h"
 
 #define trunk_test(test) cmocka_unit_test_teardown(test, close_trunks)
 

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "abi/unikraft.h"
-#include "node/unikraft.h"
+#include "node/backend/unikraft.h"
 
 #define MULTIBOOT_MAGIC 0x1badb002U
 

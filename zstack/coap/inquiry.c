@@ -2,9 +2,9 @@
 #include "coap/parts.h"
 
 #include "abi/trace.h"
-#include "orders.h"
-#include "routes.h"
-#include "stream.h"
+#include "contract/orders.h"
+#include "plane/routes.h"
+#include "plane/stream.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,9 +1,9 @@
 #include "coap/parts.h"
 
 #include "abi/head.h"
+#include "contract/address.h"
 #include "http/percent.h"
 #include "http/request_head.h"
-#include "outbound/address.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,8 +1,8 @@
 /* Acknowledges, answers, and recognises a message that comes again (RFC 7252, 4.5 and 5.2). */
 #include "coap/parts.h"
 
+#include "contract/orders.h"
 #include "core/gcra.h"
-#include "orders.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "abi/topic.h"
-#include "exchange.h"
+#include "plane/exchange.h"
 
 /* An app's topics. It lasts as long as the gateway, and exports nothing while its app is away. */
 struct topic_space;

@@ -3,9 +3,9 @@
 #include "events/hub.h"
 
 #include "abi/head.h"
-#include "builtin.h"
-#include "domain.h"
-#include "peer/peer.h"
+#include "plane/builtin.h"
+#include "plane/domain.h"
+#include "plane/peers.h"
 
 #include <stdlib.h>
 

@@ -1,8 +1,8 @@
 /* Between the parts of events/, and for the agent's orders. */
 #pragma once
 
+#include "contract/orders.h"
 #include "events/events.h"
-#include "orders.h"
 
 /* A subscription; or with no service, what outside clients may publish. */
 struct filter {

@@ -1,9 +1,9 @@
 /* Each app's subscriptions and exports. */
 #include "events/hub.h"
 
-#include "builtin.h"
-#include "domain.h"
-#include "routes.h"
+#include "plane/builtin.h"
+#include "plane/domain.h"
+#include "plane/routes.h"
 
 #include <openssl/crypto.h>
 #include <search.h>

@@ -4,10 +4,10 @@
 #include <llhttp.h>
 
 #include "abi/trace.h"
-#include "exchange.h"
 #include "http/request_head.h"
 #include "http/response.h"
 #include "http/server.h"
+#include "plane/exchange.h"
 
 enum http_stage {
     HTTP_STAGE_BLANK, /* nothing yet but empty lines */

@@ -1,8 +1,8 @@
 /* Turns a function's reply, or a failure, into the bytes of a response. */
 #pragma once
 
-#include "exchange.h"
 #include "http/failure.h"
+#include "plane/exchange.h"
 
 /* What a request asks of its response. */
 struct http_manner {

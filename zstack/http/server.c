@@ -11,12 +11,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "contract/address.h"
 #include "http/output.h"
 #include "http/request.h"
-#include "http/timeout.h"
-#include "outbound/address.h"
-#include "stream.h"
+#include "plane/stream.h"
 #include "tcp/crew.h"
+#include "tcp/timeout.h"
 #include "tls/tls.h"
 
 #define READ_SIZE (64 * SURE_KIB) /* and so the most that a backlog holds */

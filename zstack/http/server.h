@@ -1,7 +1,7 @@
 /* HTTP/1.1 on either TCP stack, on the default libev loop. */
 #pragma once
 
-#include "routes.h"
+#include "plane/routes.h"
 
 #include <stdbool.h>
 

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "http/timeout.h"
 #include "mqtt/realm.h"
 #include "tcp/socket.h"
+#include "tcp/timeout.h"
 
 #define MQTT_MAX_PACKET (16 * SURE_MIB)
 #define MQTT_RECEIVE_WINDOW 1024 /* a client's events that may be under way */

@@ -1,7 +1,7 @@
 /* A client's bytes: one read and one write carry as many packets as there are. */
 #include "mqtt/client.h"
 
-#include "orders.h"
+#include "contract/orders.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -1,10 +1,10 @@
 /* The listeners. */
 #include "mqtt/mqtt.h"
 
+#include "contract/address.h"
 #include "mqtt/client.h"
 #include "mqtt/notice.h"
 #include "mqtt/retained.h"
-#include "outbound/address.h"
 #include "tls/tls.h"
 
 #include <sys/socket.h>

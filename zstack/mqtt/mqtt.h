@@ -1,7 +1,7 @@
 /* MQTT at the gateway: devices publish to functions, and subscribe to what functions publish. */
 #pragma once
 
-#define MQTT_RETAINED_FOLDER "retained" /* in the node's state, with a file for each app */
+#include "contract/orders.h"
 
 /* Each takes the node's state folder over, and serves for as long as the process runs. 0 or -errno.
  */

@@ -1,8 +1,8 @@
 /* Who a client is, from its CONNECT to its end, and where each of its packets goes. */
 #include "mqtt/client.h"
 
+#include "contract/orders.h"
 #include "mqtt/notice.h"
-#include "orders.h"
 
 #include <inttypes.h>
 #include <search.h>

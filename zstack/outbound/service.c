@@ -1,9 +1,9 @@
 #include "outbound/service.h"
 
 #include "core/gcra.h"
-#include "domain.h"
 #include "outbound/session.h"
 #include "outbound/transfer.h"
+#include "plane/domain.h"
 
 #include <stdlib.h>
 

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "exchange.h"
+#include "contract/orders.h"
 #include "http/request_head.h"
-#include "orders.h"
 #include "outbound/libcurl.h"
+#include "plane/exchange.h"
 
 #include <netinet/in.h>
 

@@ -1,7 +1,7 @@
 /* What the operator trusts beyond the public Internet and the system's certificates. */
 #pragma once
 
-#include "outbound/address.h"
+#include "contract/address.h"
 #include "outbound/libcurl.h"
 
 /* Returns 0 or -ENOMEM. */

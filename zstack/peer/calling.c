@@ -1,9 +1,9 @@
 /* The end of a link that calls: it chooses a peer, and ends each exchange exactly once. */
-#include "builtin.h"
-#include "peer/peer.h"
 #include "peer/placement.h"
 #include "peer/roles.h"
-#include "stream.h"
+#include "plane/builtin.h"
+#include "plane/peers.h"
+#include "plane/stream.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Keeps a link dialled to every peer, and accepts theirs. */
-#include "peer/peer.h"
+#include "plane/peers.h"
 #include "peer/placement.h"
 #include "peer/roles.h"
 

@@ -1,6 +1,5 @@
 /* Carries a command from one agent to another, and the answer back, without looking at either. */
 #include "host/host.h"
-#include "node/node.h"
 #include "peer/roles.h"
 
 #include <fcntl.h>

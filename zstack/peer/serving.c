@@ -1,8 +1,8 @@
 /* The end of a link that serves: each request becomes an exchange here, and gets one reply. */
-#include "builtin.h"
 #include "core/trace.h"
 #include "peer/placement.h"
 #include "peer/roles.h"
+#include "plane/builtin.h"
 
 #include <stdlib.h>
 #include <string.h>

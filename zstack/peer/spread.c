@@ -1,7 +1,7 @@
 /* Copies a request to every peer that has a link, for what all nodes must hear. */
-#include "peer/peer.h"
 #include "peer/placement.h"
 #include "peer/roles.h"
+#include "plane/peers.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "orders.h"
+#include "contract/orders.h"
 #include "peer/format.h"
 #include "tls/wire.h"
 

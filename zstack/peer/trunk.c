@@ -1,7 +1,7 @@
 /* A trunk's life: its handshake, heartbeats and end. */
 #include "peer/trunk.h"
 
-#include "peer/peer.h"
+#include "plane/peers.h"
 
 #include <stdlib.h>
 

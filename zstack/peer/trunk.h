@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "domain.h"
 #include "peer/transport.h"
+#include "plane/domain.h"
 
 #define TRUNK_BUCKETS 4096
 

@@ -1,8 +1,8 @@
 /* Inside the engine: a connection to a store's file, and what runs on it. One thread at a time. */
 #pragma once
 
+#include "contract/store_format.h"
 #include "store/cache.h"
-#include "store/format.h"
 #include "store/store.h"
 
 #include <time.h>

@@ -1,7 +1,7 @@
 /* The carrier that is the kernel's own sockets. */
 #include "tcp/kernel.h"
 
-#include "channel.h"
+#include "host/channel.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "contract/stack_settings.h"
 #include "tcp/socket.h"
-#include "tcp/stack_settings.h"
 
 /* On these, the results are those of socket_listen and socket_connect. */
 struct tcp_stack {

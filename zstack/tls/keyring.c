@@ -1,6 +1,6 @@
 #include "tls/keyring.h"
 
-#include "tls/certificate.h"
+#include "contract/certificate.h"
 #include "tls/tls.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* What a handshake may agree on. */
 #include "tls/tls.h"
 
-#include "tls/certificate.h"
+#include "contract/certificate.h"
 #include "tls/keyring.h"
 
 #include <errno.h>

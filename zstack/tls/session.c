@@ -5,8 +5,8 @@
  */
 #include "tls/tls.h"
 
-#include "http/timeout.h"
 #include "tcp/crew.h"
+#include "tcp/timeout.h"
 #include "tls/wire.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 /* The bootstrap of a process: before any of the function's code runs, loads the node's runtime. */
 #include "function/native/native.h"
 
+#include "abi/native.h"
 #include "function/linux/linux.h"
 #include "function/sanitizer.h"
-#include "platform/native/launch.h"
 
 #include <elf.h>
 #include <errno.h>

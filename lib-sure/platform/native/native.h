@@ -5,7 +5,7 @@
 #pragma once
 
 #include "abi/guest.h"
-#include "platform/native/launch.h"
+#include "abi/native.h"
 #include "runtime/runtime.h"
 
 #include <errno.h>

@@ -5,7 +5,7 @@
  * registers as any callee would, and uses no vector register.
  */
 #include "abi/guest.h"
-#include "platform/mpk.h"
+#include "abi/mpk.h"
 
 .macro clear registers:vararg
     .irp register, \registers

@@ -5,7 +5,7 @@ HERE := scripts/bench/baseline
 OUT := $(O)/baseline
 LLHTTP := $(O)/obj/llhttp.o
 OWN_FLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Werror -D_GNU_SOURCE -fno-pie -fvisibility=hidden \
-	-flto=auto -I$(O) -Ilib-sure -Ilib-sure/include -Izstack -isystem /usr/share/include/llhttp
+	-flto=auto -I$(O) -Ilib-sure -Ilib-sure/include -Ilib-host -Izstack -isystem /usr/share/include/llhttp
 
 objects = $(patsubst %,$(OUT)/own/%.o,$(wildcard $1))
 
@@ -26,7 +26,8 @@ $(OUT)/%-load: $(call objects,$(HERE)/net/*.c) $$(call objects,scripts/bench/$$*
 # Like libsure, one object whose inner names cannot clash with a function's own.
 $(OUT)/platform-%.o: $(OUT)/own/$(HERE)/process/transport/%.c.o $(LLHTTP) \
 		$(call objects,$(HERE)/net/*.c $(HERE)/process/*.c lib-sure/function/*.[cS] \
-		zstack/http/reason.c zstack/http/target.c zstack/http/percent.c zstack/store/*.c)
+		zstack/http/reason.c zstack/http/target.c zstack/http/percent.c lib-host/contract/store_*.c \
+		$(filter-out %/service.c,$(wildcard zstack/store/*.c)))
 	gcc $(OWN_FLAGS) -r -flinker-output=nolto-rel $^ -o $@
 	objcopy --localize-hidden $@
 

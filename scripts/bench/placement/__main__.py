@@ -21,10 +21,10 @@ def declare(session: Session) -> list[Row]:
     program = session.scratch / "simulate"
     sources = [
         Path(__file__).parent / "simulate.c",
-        AGENT / "cluster/packing.c",
-        AGENT / "host/host.c",
+        AGENT / "node/cluster/packing.c",
+        ROOT / "lib-host/host/host.c",
     ]
-    output_of(*COMPILER, f"-I{AGENT}", *sources, "-lm", "-o", program)
+    output_of(*COMPILER, f"-I{AGENT}", f"-I{ROOT}/lib-host", *sources, "-lm", "-o", program)
 
     def contenders(name: str, *arguments: object) -> list[Contender]:
         latest: list[float] = []

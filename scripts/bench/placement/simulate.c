@@ -3,8 +3,8 @@
  * small for them, with the sizes of Mu's simulation, and checks the result. Prints, as means:
  * milliseconds, cores that a function is from its max-min fair share, and the percentage in use.
  */
-#include "cluster/packing.h"
 #include "host/host.h"
+#include "node/cluster/packing.h"
 
 #include <err.h>
 #include <math.h>

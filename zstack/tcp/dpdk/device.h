@@ -1,7 +1,7 @@
 /* Brings up DPDK and its one port, with one queue each way. */
 #pragma once
 
-#include "tcp/stack_settings.h"
+#include "contract/stack_settings.h"
 
 #include <rte_ether.h>
 

@@ -1,6 +1,6 @@
 /* The function's calls to its store, which go straight to the node's own engine in this process. */
+#include "contract/store_format.h"
 #include "process.h"
-#include "store/format.h"
 #include "store/store.h"
 
 #include <errno.h>
