@@ -2,7 +2,7 @@
 # make run        set up, then serve the chain example
 # make test       set up, then lint and run every test
 # make dpdk       the programs, with the gateway's TCP stack on DPDK
-# make bench      every benchmark
+# make bench      every benchmark, with its tables and plots in build/bench
 # make menuconfig, make install PREFIX=..., make uninstall, make deb, make clean
 
 O ?= build

@@ -46,8 +46,11 @@ model-%: tests/model/%.pml
 TEST_PROCESSES ?= $(shell expr $$(nproc) + 1)
 
 # The second build never copies a body.
-e2e: dpdk
+.PHONY: no-copy
+no-copy: | $(O)/config.h
 	@$(MAKE) O=$(O)/no-copy KCONFIG_CONFIG=tests/no-copy.config programs
+
+e2e: dpdk no-copy
 	SURE_BUILD=$(O) $(PYTHON) -m pytest -n $(TEST_PROCESSES) --dist loadfile
 
 # The end-to-end tests on ordinary KVM with protection keys, which this machine may not have.
@@ -60,5 +63,5 @@ $(O)/lane/vmlinuz: tests/lane/kernel.sh
 	@scripts/setup.sh test
 	$< $(@D)
 
-bench:
-	@for script in scripts/bench-*.sh; do $$script || exit; done
+bench: programs no-copy
+	@scripts/figures.sh $(O)

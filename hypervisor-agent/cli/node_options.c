@@ -8,7 +8,6 @@
 #include "cli/outbound.h"
 #include "cli/state.h"
 #include "host/host.h"
-#include "tcp/crew.h"
 
 #include <netdb.h>
 #include <stdint.h>
@@ -81,7 +80,7 @@ int node_options_open(void)
         (coaps_address && !node_options_read_address("--coaps", coaps_address, &node->coaps_host,
                                                      &node->coaps_port)) ||
         (gateway_threads && !quantity_parse("--gateway-threads", gateway_threads, &quantity_count,
-                                            1, CREW_MAX_THREADS, &node->gateway_threads)) ||
+                                            1, GATEWAY_MAX_THREADS, &node->gateway_threads)) ||
         !monitoring_read_otlp(&node->monitoring, otlp_url, otlp_sample) ||
         !app_options_read_caps(&node->limits) || !dpdk_options_read(&node->stack, &dpdk))
         return COMMAND_EXIT_USAGE;

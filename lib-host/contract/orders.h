@@ -53,6 +53,7 @@ enum gateway_order_kind {
 #define MQTT_RETAINED_FOLDER "retained" /* with a file for each app */
 
 #define GATEWAY_MAX_EXPORT SURE_MIB /* the body of an event for subscribers outside */
+#define GATEWAY_MAX_THREADS 16      /* the loop's included */
 #define GATEWAY_KEY_SIZE 32
 #define GATEWAY_MAX_PLACES 64
 

@@ -88,7 +88,7 @@ static void on_turn(struct ev_loop *loop, ev_check *watcher, int events)
     if (!waiting_count)
         ev_idle_stop(loop, &stay_awake);
     if (!fixed_threads)
-        set_helpers(MIN(spare_cores(), CREW_MAX_THREADS - 1));
+        set_helpers(MIN(spare_cores(), GATEWAY_MAX_THREADS - 1));
 }
 
 static void on_idle(struct ev_loop *loop, ev_idle *watcher, int events)
@@ -105,7 +105,7 @@ void crew_start(unsigned threads)
     ev_check_init(&after_events, on_turn);
     ev_set_priority(&after_events, EV_MINPRI);
     ev_check_start(EV_DEFAULT, &after_events);
-    fixed_threads = MIN(threads, CREW_MAX_THREADS);
+    fixed_threads = MIN(threads, GATEWAY_MAX_THREADS);
     set_helpers(fixed_threads ? fixed_threads - 1 : 0);
 }
 

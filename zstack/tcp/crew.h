@@ -8,10 +8,10 @@
  */
 #pragma once
 
+#include "contract/orders.h"
+
 #include <stdbool.h>
 #include <sys/queue.h>
-
-#define CREW_MAX_THREADS 16 /* the loop's included */
 
 /* Zeroed is not waiting. */
 struct chore {

@@ -15,7 +15,7 @@ from harness.shared import sharing_runs
 HERE = Path(__file__).parent
 CROWD, FEW = 100, 5
 PAUSE_US = 8000  # before each request: time for the node to replace the blank VM that the last took
-WITH_BLANK, WITHOUT = 1 / 3, 1 / 1.5  # the targets
+WITH_BLANK, WITHOUT = 1 / 2, 1 / 1.5  # the targets
 
 Run = Callable[[], list[float]]
 
