@@ -14,10 +14,6 @@ static uint32_t op_count;
 static bool has_unsettled;
 static char events[2 * SURE_MAX_EVENT] LARGE_ZEROS __attribute__((aligned(64)));
 
-#define FOR_EACH_EVENT(event, end)                                                        \
-    for (const struct sure_event *event = (void *)events; (char *)event < events + (end); \
-         event = (void *)((char *)event + event->size))
-
 static uint64_t patience = MAX_PATIENCE;
 static uint64_t last_crossing;
 
@@ -126,6 +122,25 @@ void batch_sleep(uint64_t wake_at)
     has_unsettled = op_count > 0;
 }
 
+static void pass_events_on(size_t size)
+{
+    const struct sure_event *event;
+    for (size_t at = 0; at < size; at += event->size) {
+        event = (const struct sure_event *)(events + at);
+        if (event->kind == SURE_EVENT_OUTCOME)
+            call_prefetch(event);
+    }
+    for (size_t at = 0; at < size; at += event->size) {
+        event = (const struct sure_event *)(events + at);
+        if (event->kind == SURE_EVENT_REQUEST)
+            fibers_take_request(event);
+        else if (event->kind == SURE_EVENT_FOLLOW_UP)
+            listen_take_follow_up(event);
+        else
+            call_ended(event);
+    }
+}
+
 uint64_t batch_cross(uint64_t wake_at)
 {
     /* A call may have failed in an earlier crossing, and its fiber must not wait for this one. */
@@ -145,18 +160,7 @@ uint64_t batch_cross(uint64_t wake_at)
     if (began)
         patience = sure_min(patience, MIN_PATIENCE + PATIENCE_FACTOR * (last_crossing - began));
     settle();
-
-    FOR_EACH_EVENT (event, batch.event_size)
-        if (event->kind == SURE_EVENT_OUTCOME)
-            call_prefetch(event);
-    FOR_EACH_EVENT (event, batch.event_size) {
-        if (event->kind == SURE_EVENT_REQUEST)
-            fibers_take_request(event);
-        else if (event->kind == SURE_EVENT_FOLLOW_UP)
-            listen_take_follow_up(event);
-        else
-            call_ended(event);
-    }
+    pass_events_on(batch.event_size);
     return last_crossing;
 }
 

@@ -9,7 +9,7 @@ import socket
 import ssl
 import subprocess
 import time
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -392,3 +392,27 @@ def test_an_address_that_the_kernel_has_is_refused(host_setup):
         network.host.add_address("port", f"{NODE}/24")
         with pytest.raises(RuntimeError, match=f"the kernel has {NODE} too, on port"):
             network.start(host_setup, "af_packet:port")
+
+
+def test_sigterm_turns_clients_away_and_delivers_the_last_reply(host_setup):
+    def is_turned_away():
+        with suppress(ConnectionError):
+            return not exchange("/show")
+        return True
+
+    body = random.randbytes(400 * KIB)  # the stack takes all of it at once
+    with (
+        Network() as network,
+        network.start(host_setup, "af_packet:port") as node,
+        network.client.entered(),
+        socket.socket() as client,
+    ):
+        client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 16 * KIB)
+        client.settimeout(5)
+        client.connect((NODE, 80))
+        client.sendall(post(body))
+        client.recv(1, socket.MSG_PEEK)
+        node.process.terminate()
+        wait_for(is_turned_away)
+        assert reply_to(client) == body
+        assert node.process.wait(5) == 0

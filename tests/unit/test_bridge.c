@@ -246,6 +246,52 @@ static void a_function_has_only_so_many_requests_waiting(void **state)
     assert_int_equal(ended.status, -EBUSY);
 }
 
+static struct {
+    size_t count;
+    struct exchange *next; /* of those that may start */
+} tries;
+
+static int start_free_events(void *state, struct exchange *exchange)
+{
+    (void)state;
+    tries.count++;
+    if (!exchange->flow || exchange->flow->under_way)
+        return exchange->flow ? -EAGAIN : -ENOENT;
+    assert_ptr_equal(exchange, tries.next++);
+    return 0;
+}
+
+static void held_events_are_seldom_tried_and_keep_their_order(void **state)
+{
+    (void)state;
+    enum { OWN = 2, HELD = 1000, ALL = 2 * HELD };
+    static const struct builtin jobs = {.start = start_free_events};
+    static struct exchange events[HELD + 1], failing[HELD];
+    static struct sure_flow flow = {.under_way = 1};
+    add_domain(OWN, 0);
+    struct service *own = service_numbered(OWN);
+    own->builtin = &jobs;
+    for (size_t i = 0; i < ALL; i++) {
+        struct exchange *exchange = i < HELD ? &events[i] : &failing[i - HELD];
+        *exchange =
+            (struct exchange){.service = own, .flow = i < HELD ? &flow : NULL, .done = note_end};
+        exchange_start(exchange);
+    }
+    uint64_t now = node_clock();
+    exchanges_send(own->domain, now);
+    assert_int_equal(tries.count, ALL);
+
+    flow.under_way = 0;
+    tries.next = events;
+    events[HELD] = (struct exchange){.service = own, .flow = &flow};
+    exchange_start(&events[HELD]);
+    uint64_t due = exchanges_send(own->domain, now + 1);
+    assert_int_equal(tries.count, ALL);
+    assert_in_range(due, now + 2, now + SURE_MS);
+    exchanges_send(own->domain, due);
+    assert_ptr_equal(tries.next, events + HELD + 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -254,6 +300,7 @@ int main(void)
         cmocka_unit_test(replies_fail_past_twice_the_heap_that_requests_get),
         cmocka_unit_test(stalled_uploads_get_all_their_room_only_in_half_of_the_pool),
         cmocka_unit_test(a_function_has_only_so_many_requests_waiting),
+        cmocka_unit_test(held_events_are_seldom_tried_and_keep_their_order),
         cmocka_unit_test(calls_wait_in_the_order_that_they_came),
         cmocka_unit_test(a_link_that_policy_has_closed_carries_nothing),
         cmocka_unit_test(errors_that_nobody_reads_are_charged),

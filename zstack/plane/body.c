@@ -111,12 +111,12 @@ size_t body_prepare_step(struct body *body, size_t coming)
 
 void body_stall(const struct body *body)
 {
-    domain_of(body->pool)->stalled_steps += body_span(body).count;
+    domain_of(body->pool)->stalled_steps += pool_steps(body->capacity);
 }
 
 void body_unstall(const struct body *body)
 {
-    domain_of(body->pool)->stalled_steps -= body_span(body).count;
+    domain_of(body->pool)->stalled_steps -= pool_steps(body->capacity);
 }
 
 bool body_pool_is_clogged(const struct body *body)

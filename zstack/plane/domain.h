@@ -28,7 +28,9 @@ struct service {
     bool has_ended;
     TAILQ_HEAD(exchange_queue, exchange) waiting; /* not in a ring yet */
     size_t waiting_count;
-    uint32_t most_on_offer; /* steps that it has been sent, and perhaps not yet taken */
+    struct exchange *last_held; /* of the events at the front that wait for their flows, or NULL */
+    uint64_t examined_at;       /* when those were last tried */
+    uint32_t most_on_offer;     /* steps that it has been sent, and perhaps not yet taken */
     bool backlogged;
     TAILQ_ENTRY(service) entry;
 };
@@ -92,7 +94,7 @@ void exchange_bury(struct service *service, struct reply *reply);
 void exchange_finish(struct exchange *exchange, struct reply *reply);
 /* Its head and body. */
 struct sure_message exchange_message(const struct exchange *exchange, uint64_t now);
-/* Sends what waits, as far as there is room. Returns the earliest deadline of the rest. */
+/* Sends what waits, as far as there is room. Returns when the rest need another look. */
 uint64_t exchanges_send(struct domain *domain, uint64_t now);
 /* Completes the exchanges that have ended. */
 void exchanges_complete(struct domain *domain, uint64_t now);

@@ -10,6 +10,8 @@
 
 /* Beyond this, a function is overloaded: even a fast one would keep the last of them for long. */
 #define MAX_WAITING 16384
+/* Between looks at held events, for each that waits. Looking then takes a tenth of the time. */
+#define HELD_PAUSE_NS 400
 /* A call's cookie is its exchange; or, once that is abandoned, its service and this bit. */
 #define ORPHAN 1UL
 
@@ -20,7 +22,9 @@
 static void enqueue(struct exchange *exchange, bool goes_first)
 {
     struct service *service = exchange->service;
-    if (goes_first)
+    if (goes_first && service->last_held)
+        TAILQ_INSERT_AFTER(&service->waiting, service->last_held, exchange, waiting);
+    else if (goes_first)
         TAILQ_INSERT_HEAD(&service->waiting, exchange, waiting);
     else
         TAILQ_INSERT_TAIL(&service->waiting, exchange, waiting);
@@ -36,12 +40,16 @@ static void enqueue(struct exchange *exchange, bool goes_first)
 
 static void dequeue(struct exchange *exchange)
 {
-    TAILQ_REMOVE(&exchange->service->waiting, exchange, waiting);
-    exchange->service->waiting_count--;
+    struct service *service = exchange->service;
+    if (service->last_held == exchange)
+        service->last_held = TAILQ_PREV(exchange, exchange_queue, waiting);
+    TAILQ_REMOVE(&service->waiting, exchange, waiting);
+    service->waiting_count--;
 }
 
 void exchange_repeat(struct exchange *exchange)
 {
+    exchange->service->last_held = NULL; /* it is older than those */
     enqueue(exchange, true);
 }
 
@@ -170,37 +178,56 @@ static bool waits_for_its_flow(const struct exchange *exchange)
                           &(struct sure_message){.flow = exchange->flow}, &unused);
 }
 
-static void send_waiting(struct service *service, uint64_t now)
+static struct exchange *first_after_held(const struct service *service)
 {
-    for (struct exchange *exchange = TAILQ_FIRST(&service->waiting), *next; exchange;
-         exchange = next) {
-        int error = exchange->retry_after ? -EAGAIN : send_request(exchange, now);
-        next = TAILQ_NEXT(exchange, waiting);
+    return service->last_held ? TAILQ_NEXT(service->last_held, waiting)
+                              : TAILQ_FIRST(&service->waiting);
+}
+
+/*
+ * Events that wait for their flows are held at the front, and the rest pass them. While the held
+ * ones go unexamined, any event joins them, lest it overtake its own. Returns when to come again.
+ */
+static uint64_t send_waiting(struct service *service, uint64_t now)
+{
+    bool holds_all_events = service->last_held && now != service->examined_at &&
+                            now < service->examined_at + service->waiting_count * HELD_PAUSE_NS;
+    if (!holds_all_events) {
+        service->last_held = NULL;
+        service->examined_at = now;
+    }
+    for (struct exchange *exchange; (exchange = first_after_held(service));) {
+        bool is_held = holds_all_events && exchange->flow;
+        int error = exchange->retry_after || is_held ? -EAGAIN : send_request(exchange, now);
         if (!error) {
             dequeue(exchange);
             continue;
         }
-        if (error != -EAGAIN || exchange->retry_after)
+        if (error != -EAGAIN || exchange->retry_after) {
             fail(exchange, error);
-        else if (service->waiting_count > MAX_WAITING)
+        } else if (service->waiting_count > MAX_WAITING) {
             fail(TAILQ_LAST(&service->waiting, exchange_queue), -EBUSY);
-        else if (waits_for_its_flow(exchange))
+        } else if (is_held || waits_for_its_flow(exchange)) {
+            service->last_held = exchange;
             continue;
-        else
-            return;
-        next = TAILQ_FIRST(&service->waiting); /* `done` may have changed the queue */
+        } else {
+            break;
+        }
+        holds_all_events |= service->last_held != NULL; /* `done` may have freed a flow */
     }
+    if (TAILQ_EMPTY(&service->waiting))
+        return SURE_NEVER;
+    return holds_all_events ? service->examined_at + service->waiting_count * HELD_PAUSE_NS
+                            : TAILQ_FIRST(&service->waiting)->deadline;
 }
 
 uint64_t exchanges_send(struct domain *domain, uint64_t now)
 {
     uint64_t earliest = SURE_NEVER;
     for (struct service *service = TAILQ_FIRST(&domain->backlog), *next; service; service = next) {
-        send_waiting(service, now);
+        earliest = sure_min(earliest, send_waiting(service, now));
         next = TAILQ_NEXT(service, entry);
-        if (!TAILQ_EMPTY(&service->waiting)) {
-            earliest = sure_min(earliest, TAILQ_FIRST(&service->waiting)->deadline);
-        } else {
+        if (TAILQ_EMPTY(&service->waiting)) {
             TAILQ_REMOVE(&domain->backlog, service, entry);
             service->backlogged = false;
         }

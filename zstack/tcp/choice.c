@@ -12,12 +12,19 @@
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #pragma weak tcp_stack /* only F-Stack's gateway has one linked in */
 
+struct door {
+    socket_factory *factory;
+    void *context;
+};
+
 static const struct tcp_stack *user_space;
+static bool refuses_clients;
 
 /* It lies beside this program. */
 static const struct tcp_stack *load_module(void)
@@ -49,6 +56,22 @@ static bool is_in_user_space(int listener)
     return !listens;
 }
 
+static struct socket *admit(void *context)
+{
+    const struct door *door = context;
+    return refuses_clients ? NULL : door->factory(door->context);
+}
+
+void sockets_refuse_clients(void)
+{
+    refuses_clients = true;
+}
+
+bool sockets_would_lose_bytes(void)
+{
+    return user_space && user_space->is_sending && user_space->is_sending();
+}
+
 int socket_listen(int fd, socket_factory *factory, void *context)
 {
     if (!is_in_user_space(fd))
@@ -56,7 +79,14 @@ int socket_listen(int fd, socket_factory *factory, void *context)
     struct sockaddr_in own = {0};
     if (getsockname(fd, (struct sockaddr *)&own, &(socklen_t){sizeof own}) < 0)
         return -errno;
-    return user_space->listen(ntohs(own.sin_port), factory, context);
+    struct door *door = malloc(sizeof *door);
+    if (!door)
+        return -ENOMEM;
+    *door = (struct door){factory, context};
+    int error = user_space->listen(ntohs(own.sin_port), admit, door);
+    if (error)
+        free(door);
+    return error;
 }
 
 int socket_connect(struct socket *socket, int listener, const char *address, uint16_t port)

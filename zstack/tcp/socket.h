@@ -75,6 +75,10 @@ typedef struct socket *socket_factory(void *context);
 /* Accepts from one of the agent's listeners for as long as the process runs. 0 or -errno. */
 int socket_listen(int fd, socket_factory *factory, void *context);
 
+/* Before an exit. The agent closes the kernel's listeners, and the kernel goes on sending. */
+void sockets_refuse_clients(void);
+bool sockets_would_lose_bytes(void);
+
 /*
  * Starts to connect a socket, whose `ready` is set, to a numeric address, on the stack that the
  * descriptor `listener` is served by. It then awaits SOCKET_WRITABLE, which comes once it is

@@ -15,6 +15,7 @@ struct tcp_stack {
     const char *(*open)(const struct stack_settings *settings);
     int (*listen)(uint16_t port, socket_factory *factory, void *context);
     int (*connect)(struct socket *socket, struct in_addr address, uint16_t port);
+    bool (*is_sending)(void);     /* any byte is unacknowledged; NULL if it cannot tell */
     const uint64_t *bytes_copied; /* of payload, in and out; NULL if it does not count them */
 };
 

@@ -26,7 +26,7 @@ struct connection {
     ev_timer orphan;
     bool is_ready, is_written; /* is in that list */
     bool has_ended;            /* the peer has sent its last byte */
-    bool has_ended_writing, resets;
+    bool has_ended_writing, resets, is_sending;
 };
 
 struct listener {
@@ -36,7 +36,7 @@ struct listener {
 
 static TAILQ_HEAD(, connection) ready = TAILQ_HEAD_INITIALIZER(ready),
                                 written = TAILQ_HEAD_INITIALIZER(written);
-static unsigned ready_count;
+static unsigned ready_count, sending_count;
 
 static bool is_connecting(const struct tcp_pcb *pcb)
 {
@@ -88,6 +88,18 @@ static void set_written(struct connection *connection, bool is_written)
     } else {
         TAILQ_REMOVE(&written, connection, in_written);
     }
+}
+
+static void review_sending(struct connection *connection)
+{
+    bool is_sending = connection->pcb && connection->pcb->snd_buf < TCP_SND_BUF;
+    sending_count += is_sending - connection->is_sending;
+    connection->is_sending = is_sending;
+}
+
+bool carrier_is_sending(void)
+{
+    return sending_count;
 }
 
 bool carrier_notify(void)
@@ -188,6 +200,7 @@ static ssize_t carrier_write_lent(struct socket *socket, struct iovec *parts,
             break;
     }
     set_written(connection, true);
+    review_sending(connection);
     reconsider(connection);
     return (ssize_t)total;
 }
@@ -268,6 +281,7 @@ static void on_freed(uint8_t slot, void *data)
     struct connection *connection = data;
     connection->pcb = NULL;
     loans_release_all(&connection->loans);
+    review_sending(connection);
     set_written(connection, false);
     if (connection->socket)
         reconsider(connection);
@@ -320,6 +334,7 @@ static err_t on_acknowledged(void *data, struct tcp_pcb *pcb, uint16_t size)
     (void)size;
     struct connection *connection = data;
     loans_release_before(&connection->loans, oldest_kept(pcb));
+    review_sending(connection);
     if (ev_is_active(&connection->orphan))
         ev_timer_again(EV_DEFAULT, &connection->orphan);
     reconsider(connection);

@@ -10,6 +10,7 @@
 
 int carrier_listen(uint16_t port, socket_factory *factory, void *context);
 int carrier_connect(struct socket *socket, struct in_addr address, uint16_t port);
+bool carrier_is_sending(void);
 
 /* Runs `ready` once for each socket whose event holds. Returns whether some still hold. */
 bool carrier_notify(void);

@@ -146,5 +146,6 @@ const struct tcp_stack tcp_stack = {
     .open = open_stack,
     .listen = carrier_listen,
     .connect = carrier_connect,
+    .is_sending = carrier_is_sending,
     .bytes_copied = &port_bytes_copied,
 };
