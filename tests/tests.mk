@@ -9,7 +9,13 @@ test:
 # The lane keeps one core busy, and has timeouts to meet. These take what it leaves.
 .PHONY: checks
 checks:
-	@for target in lint unit model fuzz; do nice $(MAKE) $$target || exit; done
+	@for target in lint unit model fuzz baselines; do nice $(MAKE) $$target || exit; done
+
+# Now, or the benchmarks' tests would have to.
+.PHONY: baselines
+baselines:
+	@$(MAKE) --silent -f scripts/bench/baseline/programs.mk O=$(O) \
+		$(addprefix $(O)/baseline/,platform-http.o platform-grpc.o boutique-load events-load)
 
 lint: $(FETCHED)/fetched $(O)/config.h $(O)/syscall_names.h
 	@scripts/lint.sh $(O)

@@ -1,8 +1,10 @@
 """What the end-to-end tests share, beyond the node itself."""
 
+import errno
 import os
 import re
 import shlex
+import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -73,3 +75,8 @@ def constant(name):
         check=True,
     ).stdout
     return sum(int(term, 0) for term in re.findall(r"\w+", expanded))
+
+
+def is_refused(node):
+    with socket.socket() as client:
+        return client.connect_ex((node.host, node.port)) == errno.ECONNREFUSED

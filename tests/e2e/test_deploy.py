@@ -1,6 +1,5 @@
 """Changing what a running node serves."""
 
-import errno
 import itertools
 import os
 import random
@@ -18,7 +17,7 @@ import pytest
 from fleet import app, fail, load, pair, rows, succeed, version
 from harness.node import BUILD, Node
 from harness.processes import children, gateway_of
-from support import MIB, has_ended, wait_for, wait_for_log
+from support import MIB, has_ended, is_refused, wait_for, wait_for_log
 
 
 @pytest.fixture
@@ -55,11 +54,6 @@ def test_deploys_and_a_rollback_under_load_lose_nothing_and_never_mix(gated_setu
         assert "no earlier version" in fail(node, "rollback", "fleet")
 
 
-def is_refused(node):
-    with socket.socket() as client:
-        return client.connect_ex((node.host, node.port)) == errno.ECONNREFUSED
-
-
 def test_sigterm_lets_open_requests_finish(node, tmp_path):
     succeed(node, "deploy", pair(tmp_path, "a"))
     address = (node.host, node.port)
@@ -89,6 +83,15 @@ def test_a_second_sigterm_waits_for_nobody(node):
         assert node.process.poll() is None
         node.process.terminate()
         assert node.process.wait(5) == 0
+
+
+def test_sigterm_does_not_wait_for_ever(node):
+    with socket.create_connection((node.host, node.port)) as client:
+        client.sendall(b"GET / HT")
+        assert node.request().status == 404
+        node.process.terminate()
+        assert node.process.wait(20) == 0
+        assert "still open 10 s after SIGTERM" in node.log
 
 
 def holdings(pid):

@@ -11,7 +11,7 @@ import pytest
 from harness.node import Node
 from harness.processes import children, gateway_of
 from setups import prebuilt
-from support import APPS, MIB, has_ended, instance, wait_for, wait_for_log
+from support import APPS, MIB, has_ended, instance, is_refused, wait_for, wait_for_log
 
 
 @pytest.fixture
@@ -117,6 +117,9 @@ def test_no_process_outlives_the_agent(node, ending):
         assert len(children(node.process.pid)) >= 3  # and any blank VMs
 
         os.killpg(node.process.pid, ending)
+        if ending == signal.SIGTERM:  # the first would wait for the request
+            wait_for(lambda: is_refused(node))
+            os.killpg(node.process.pid, ending)
         assert node.process.wait() == (-ending if ending == signal.SIGKILL else 0)
         wait_for(lambda: all(map(has_ended, processes)), 20 if ending == signal.SIGKILL else 0)
         assert isinstance(spinning.exception(), ConnectionError)

@@ -266,7 +266,9 @@ static void held_events_are_seldom_tried_and_keep_their_order(void **state)
     (void)state;
     enum { OWN = 2, HELD = 1000, ALL = 2 * HELD };
     static const struct builtin jobs = {.start = start_free_events};
-    static struct exchange events[HELD + 1], failing[HELD];
+    static struct exchange *events;
+    assert_non_null(events = calloc(ALL + 1, sizeof *events));
+    struct exchange *failing = events + HELD + 1;
     static struct sure_flow flow = {.under_way = 1};
     add_domain(OWN, 0);
     struct service *own = service_numbered(OWN);
