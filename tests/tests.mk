@@ -70,4 +70,4 @@ $(O)/lane/vmlinuz: tests/lane/kernel.sh
 	$< $(@D)
 
 bench: programs no-copy
-	@scripts/figures.sh $(O)
+	@env -u MAKEFLAGS -u MAKELEVEL scripts/figures.sh $(O)

@@ -52,7 +52,7 @@ int caller_send_on(struct sure_caller *caller, struct sure_outbound *outbound,
     };
     TAILQ_INSERT_TAIL(&outbound->calls, slot, of_link);
     if (slot->flow)
-        *slot->flow = (struct sure_flow){outbound->origin, slot->flow->under_way + 1};
+        *slot->flow = (struct sure_flow){outbound->origin, slot->flow->under_way + 1, 0};
     if (request->buffer.count) {
         slot->buffer = (struct pool_span){request->buffer.first, pool_steps(request->body_size)};
         slot->buffer_size = request->body_size;

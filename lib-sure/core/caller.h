@@ -23,6 +23,7 @@ struct sure_asking {
 /* Calls that must start in order: while one is under way, the next can only follow it. */
 struct sure_flow {
     uint32_t origin, under_way;
+    uint64_t held_in; /* for whoever queues its calls; a send clears it */
 };
 
 /* Zeroed but for its number, it is ready for use. */

@@ -248,15 +248,18 @@ static void a_function_has_only_so_many_requests_waiting(void **state)
 
 static struct {
     size_t count;
-    struct exchange *next; /* of those that may start */
+    const struct sure_flow *flow; /* all others fail */
+    struct exchange *next;        /* of those that may start */
 } tries;
 
 static int start_free_events(void *state, struct exchange *exchange)
 {
     (void)state;
     tries.count++;
-    if (!exchange->flow || exchange->flow->under_way)
-        return exchange->flow ? -EAGAIN : -ENOENT;
+    if (exchange->flow->under_way)
+        return -EAGAIN;
+    if (exchange->flow != tries.flow)
+        return -ENOENT;
     assert_ptr_equal(exchange, tries.next++);
     return 0;
 }
@@ -269,26 +272,28 @@ static void held_events_are_seldom_tried_and_keep_their_order(void **state)
     static struct exchange *events;
     assert_non_null(events = calloc(ALL + 1, sizeof *events));
     struct exchange *failing = events + HELD + 1;
-    static struct sure_flow flow = {.under_way = 1};
+    static struct sure_flow flow = {.under_way = 1}, doomed;
     add_domain(OWN, 0);
     struct service *own = service_numbered(OWN);
     own->builtin = &jobs;
+    tries.flow = &flow;
     for (size_t i = 0; i < ALL; i++) {
         struct exchange *exchange = i < HELD ? &events[i] : &failing[i - HELD];
         *exchange =
-            (struct exchange){.service = own, .flow = i < HELD ? &flow : NULL, .done = note_end};
+            (struct exchange){.service = own, .flow = i < HELD ? &flow : &doomed, .done = note_end};
         exchange_start(exchange);
     }
     uint64_t now = node_clock();
     exchanges_send(own->domain, now);
-    assert_int_equal(tries.count, ALL);
+    assert_int_equal(tries.count, 1 + HELD);
+    assert_int_equal(own->waiting_count, HELD);
 
     flow.under_way = 0;
     tries.next = events;
     events[HELD] = (struct exchange){.service = own, .flow = &flow};
     exchange_start(&events[HELD]);
     uint64_t due = exchanges_send(own->domain, now + 1);
-    assert_int_equal(tries.count, ALL);
+    assert_int_equal(tries.count, 1 + HELD);
     assert_in_range(due, now + 2, now + SURE_MS);
     exchanges_send(own->domain, due);
     assert_ptr_equal(tries.next, events + HELD + 1);

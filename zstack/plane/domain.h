@@ -29,8 +29,9 @@ struct service {
     TAILQ_HEAD(exchange_queue, exchange) waiting; /* not in a ring yet */
     size_t waiting_count;
     struct exchange *last_held; /* of the events at the front that wait for their flows, or NULL */
-    uint64_t examined_at;       /* when those were last tried */
-    uint32_t most_on_offer;     /* steps that it has been sent, and perhaps not yet taken */
+    uint64_t released_at,
+        round;              /* when those were last tried, and a number that is new each time */
+    uint32_t most_on_offer; /* steps that it has been sent, and perhaps not yet taken */
     bool backlogged;
     TAILQ_ENTRY(service) entry;
 };

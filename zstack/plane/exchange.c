@@ -22,9 +22,7 @@
 static void enqueue(struct exchange *exchange, bool goes_first)
 {
     struct service *service = exchange->service;
-    if (goes_first && service->last_held)
-        TAILQ_INSERT_AFTER(&service->waiting, service->last_held, exchange, waiting);
-    else if (goes_first)
+    if (goes_first)
         TAILQ_INSERT_HEAD(&service->waiting, exchange, waiting);
     else
         TAILQ_INSERT_TAIL(&service->waiting, exchange, waiting);
@@ -184,20 +182,35 @@ static struct exchange *first_after_held(const struct service *service)
                               : TAILQ_FIRST(&service->waiting);
 }
 
+static uint64_t next_release(const struct service *service)
+{
+    return service->released_at + service->waiting_count * HELD_PAUSE_NS;
+}
+
+/* False if it is too soon to try the held events again. */
+static bool release_held(struct service *service, uint64_t now)
+{
+    static uint64_t rounds;
+    if (service->last_held && now != service->released_at && now < next_release(service))
+        return false;
+    service->last_held = NULL;
+    service->released_at = now;
+    service->round = ++rounds;
+    return true;
+}
+
 /*
- * Events that wait for their flows are held at the front, and the rest pass them. While the held
- * ones go unexamined, any event joins them, lest it overtake its own. Returns when to come again.
+ * Events that wait for their flows are held at the front, and the rest pass them. Until they are
+ * released, later events of those flows join them untried. Returns when to come again.
  */
 static uint64_t send_waiting(struct service *service, uint64_t now)
 {
-    bool holds_all_events = service->last_held && now != service->examined_at &&
-                            now < service->examined_at + service->waiting_count * HELD_PAUSE_NS;
-    if (!holds_all_events) {
-        service->last_held = NULL;
-        service->examined_at = now;
-    }
-    for (struct exchange *exchange; (exchange = first_after_held(service));) {
-        bool is_held = holds_all_events && exchange->flow;
+    struct exchange *exchange;
+    bool may_be_free = !release_held(service, now);
+    while ((exchange = TAILQ_FIRST(&service->waiting)) && exchange->retry_after)
+        fail(exchange, -EAGAIN);
+    while ((exchange = first_after_held(service))) {
+        bool is_held = exchange->flow && exchange->flow->held_in == service->round;
         int error = exchange->retry_after || is_held ? -EAGAIN : send_request(exchange, now);
         if (!error) {
             dequeue(exchange);
@@ -208,17 +221,18 @@ static uint64_t send_waiting(struct service *service, uint64_t now)
         } else if (service->waiting_count > MAX_WAITING) {
             fail(TAILQ_LAST(&service->waiting, exchange_queue), -EBUSY);
         } else if (is_held || waits_for_its_flow(exchange)) {
+            exchange->flow->held_in = service->round;
             service->last_held = exchange;
             continue;
         } else {
             break;
         }
-        holds_all_events |= service->last_held != NULL; /* `done` may have freed a flow */
+        may_be_free = true; /* `done` may have ended an earlier event of a held flow */
     }
     if (TAILQ_EMPTY(&service->waiting))
         return SURE_NEVER;
-    return holds_all_events ? service->examined_at + service->waiting_count * HELD_PAUSE_NS
-                            : TAILQ_FIRST(&service->waiting)->deadline;
+    return service->last_held && may_be_free ? next_release(service)
+                                             : TAILQ_FIRST(&service->waiting)->deadline;
 }
 
 uint64_t exchanges_send(struct domain *domain, uint64_t now)
@@ -281,9 +295,10 @@ static void complete(struct domain *domain, const struct sure_outcome *outcome)
 void exchanges_complete(struct domain *domain, uint64_t now)
 {
     struct sure_outcome outcome;
-    while (caller_next(&domain->caller, now, &outcome))
+    bool has_ended_any = false;
+    for (; caller_next(&domain->caller, now, &outcome); has_ended_any = true)
         complete(domain, &outcome);
-    /* Any answer may mean that offers were taken, which rings no doorbell of its own. */
-    if (domain->port.unflushed && !TAILQ_EMPTY(&domain->backlog))
+    /* An ending may free a flow, and any answer may mean that offers were taken. Neither rings. */
+    if ((has_ended_any || domain->port.unflushed) && !TAILQ_EMPTY(&domain->backlog))
         domain_activate(domain);
 }
