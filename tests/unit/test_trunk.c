@@ -385,6 +385,33 @@ static void the_oldest_stranger_makes_way_but_no_peer_does(void **state)
         assert_int_equal(!trunks[i], i == 1);
 }
 
+static void a_young_gateway_asks_again_for_requests_but_not_events(void **state)
+{
+    (void)state;
+    struct trunk *trunk = open_trunk(&serving_role);
+    for (uint16_t flow = 0; flow < 2; flow++) {
+        serving_start();
+        say(trunk, (struct frame){.header = {.kind = FRAME_REQUEST, .call = ++last_call},
+                                  .fields = {.time = SURE_SECOND, .name_size = 1, .flow = flow},
+                                  .name = "?"});
+        assert_int_equal(heard[last_call].status, flow ? -EBUSY : -ERESTART);
+    }
+}
+
+static void requests_pass_an_event_whose_function_has_moved_away(void **state)
+{
+    (void)state;
+    struct service *service = service_numbered(QUIET_JOBS);
+    struct sure_flow flow = {.origin = 1, .under_way = 1};
+    struct exchange event = {.service = service, .flow = &flow};
+    service->placement->peer_count = 1;
+    exchange_start(&event);
+    ask(open_trunk(&serving_role), FRAME_REQUEST, QUIET_JOBS, 0);
+    answer(last_job, 0);
+    exchange_abandon(&event);
+    service->placement->peer_count = 0;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -394,6 +421,8 @@ int main(void)
         trunk_test(large_replies_that_a_peer_leaves_are_refused_past_twice_the_quota),
         trunk_test(large_replies_from_a_peer_wait_past_twice_the_quota),
         trunk_test(domains_share_a_window_of_large_bodies_equally),
+        trunk_test(a_young_gateway_asks_again_for_requests_but_not_events),
+        trunk_test(requests_pass_an_event_whose_function_has_moved_away),
         trunk_test(the_oldest_stranger_makes_way_but_no_peer_does),
     };
     return cmocka_run_group_tests(tests, start_gateway, NULL);

@@ -129,7 +129,9 @@ static int find_service(const struct frame *frame, struct service **found)
             return -ECONNRESET;
         service = service->follow_ups;
     } else if (!(service = placement_find(frame->name, fields->name_size, fields->version))) {
-        return node_clock() - started_at < YOUTH ? -ERESTART : -ENOENT;
+        if (node_clock() - started_at >= YOUTH)
+            return -ENOENT;
+        return fields->flow ? -EBUSY : -ERESTART; /* an event that went again could be overtaken */
     }
     *found = service;
     /* A store that is not at home here would take writes that nobody could read back. */

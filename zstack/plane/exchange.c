@@ -166,14 +166,16 @@ static void fail(struct exchange *exchange, int error)
                     &(struct reply){.status = error, .retry_after = exchange->retry_after});
 }
 
-/* An event cannot follow its publisher's last to an instance that drains, nor can any later one. */
+/* An event cannot follow its publisher's last to where requests no longer go, nor can a later one.
+ */
 static bool waits_for_its_flow(const struct exchange *exchange)
 {
     const struct service *service = exchange->service;
     struct sure_outbound *unused;
-    return !exchange->is_away && exchange->flow && exchange->flow->under_way &&
-           balance_choose(&service->domain->caller, service->target,
-                          &(struct sure_message){.flow = exchange->flow}, &unused);
+    return exchange->flow && exchange->flow->under_way &&
+           (exchange->is_away ||
+            balance_choose(&service->domain->caller, service->target,
+                           &(struct sure_message){.flow = exchange->flow}, &unused));
 }
 
 static struct exchange *first_after_held(const struct service *service)

@@ -92,7 +92,10 @@ def declare(session: Session) -> list[Row]:
     seconds = 0.5 if session.quick else 10  # a pool is tidied every 10 s
     idle = session.compile(HERE / "idle.c")
     process = Contender("static C process", lambda: process_mib(idle, 200))
-    most_mib, most_percent = Contender("the target", lambda: 2), Contender("the target", lambda: 1)
+    most_mib, most_percent = (
+        Contender("the target", lambda: 1.5),
+        Contender("the target", lambda: 1),
+    )
 
     (witness,) = apps.lay_out(session.scratch, HERE / "waiter.c", apps.WITNESS)
 
