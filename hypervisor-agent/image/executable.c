@@ -12,6 +12,8 @@
 #define MAX_FILE_SIZE SURE_GIB
 #define CUT_SHORT "it is cut short"
 
+#define MAX_NOTES (64 * SURE_KIB) /* in a segment; a larger one would take long to search */
+
 bool elf_holds(const struct elf *elf, uint64_t offset, uint64_t size)
 {
     return offset <= elf->size && size <= elf->size - offset;
@@ -85,7 +87,7 @@ const char *elf_parse(struct elf *elf)
             return CUT_SHORT;
         if (segment.p_type == PT_INTERP)
             return "it is dynamically linked";
-        if (segment.p_type == PT_NOTE && segment.p_filesz)
+        if (segment.p_type == PT_NOTE && segment.p_filesz && segment.p_filesz <= MAX_NOTES)
             find_note(elf, &segment);
         const char *fault =
             segment.p_type == PT_LOAD && segment.p_memsz ? add_segment(elf, &segment) : NULL;

@@ -63,7 +63,8 @@ struct instance {
     const char *why_killed;
     uint64_t since;      /* when it started, and then when it became ready */
     uint64_t drained_at; /* 0 until it has said so */
-    ev_timer watchdog;
+    ev_timer watchdog, news_retry;
+    bool has_news[SURE_MAX_TARGETS]; /* that it has yet to be told */
     TAILQ_ENTRY(instance) sibling;
 };
 
@@ -99,6 +100,11 @@ bool loader_load(const struct loader *loader, struct function *function, const c
 
 /* In place of loader_load and a trial, if `old` would start alike. `old` may be NULL. */
 bool inherit_snapshot(struct function *function, const struct function *old);
+
+/* news.c */
+
+/* Gives it a target's policy, and has it forget any refusal. */
+void news_tell(struct instance *instance, uint32_t target);
 
 /* linking.c */
 

@@ -221,6 +221,7 @@ static void destroy(struct instance *instance)
     charge_domain(instance, -1);
     cpu_share_forget(&instance->cpu_share);
     ev_timer_stop(EV_DEFAULT, &instance->watchdog);
+    ev_timer_stop(EV_DEFAULT, &instance->news_retry);
     TAILQ_REMOVE(&instance->function->instances, instance, sibling);
     free(instance);
 }

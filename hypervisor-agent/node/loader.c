@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 bool loader_read_runtime(struct loader *loader)
 {
@@ -46,6 +47,7 @@ static const char *load_image(struct function *function, const struct loader *lo
     if (!fault && program->backend->has_vms)
         fault = template_create(&program->template, &loader->runtime, &image, program->gate,
                                 program->app, program->spec);
+    program->loaded_size = fault ? 0 : MAX(image.size, program->template.shape.file_size);
     elf_free(&image);
     return fault;
 }

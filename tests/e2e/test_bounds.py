@@ -1,8 +1,9 @@
-"""What devices and outside services can make the gateway hold."""
+"""What devices, outside services and images can make a node hold."""
 
 import json
 import select
 import socket
+import struct
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, suppress
 
@@ -11,7 +12,7 @@ import pytest
 import test_coap as coap
 from devices import set_key
 from fleet import succeed
-from harness.node import PATIENCE, Node
+from harness.node import PATIENCE, ROOT, Node
 from harness.processes import pool_of
 from mqtt_wire import packet, sized, varint
 from setups import variant
@@ -194,3 +195,21 @@ def test_each_part_of_a_packet_is_bounded(dial, device):
         wire = device()
         wire.send(wire.publication(f"greedy/{topic}", id=1, **more))
         assert wire.receive()[1][0] == reason
+
+
+def test_an_apps_images_may_only_take_so_much_once_loaded(tmp_path):
+    """Each has 15 GiB of zeros, which cost the node 30 MiB of page tables."""
+    image = bytearray((ROOT / "images/hello/hello.img").read_bytes())
+    (headers,), (count,) = struct.unpack_from("Q", image, 32), struct.unpack_from("H", image, 56)
+    loads = [
+        at for at in range(headers, headers + 56 * count, 56) if image[at : at + 4] == b"\1\0\0\0"
+    ]
+    struct.pack_into("Q", image, loads[-1] + 40, 15 << 30)
+    (folder := tmp_path / "app").mkdir()
+    (folder / "large.img").write_bytes(image)
+    functions = {f"f{i}": {"binary": "large.img", "memory": "16GiB"} for i in range(80)}
+    (folder / "sure.yaml").write_text(json.dumps({"app": "large", "functions": functions}))
+    with Node() as node:
+        result = node.command("deploy", folder)
+        assert result.returncode and b"take over 2 GiB once loaded" in result.stderr
+        assert node.request().status == 404

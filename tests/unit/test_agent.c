@@ -166,6 +166,19 @@ static void a_revoked_link_gets_no_new_one_for_follow_ups(void **state)
     assert_false(carries(ask_for_link(guest, 0)));
 }
 
+static void a_busy_instance_outlasts_any_number_of_deploys_and_hears_of_the_last(void **state)
+{
+    (void)state;
+    struct instance *busy = instance_of(start_guest());
+    for (size_t i = 0; i < SURE_RING_SIZE / RING_ALIGN; i++)
+        news_tell(busy, FAR_TARGET);
+    assert_int_equal(busy->state, INSTANCE_STARTING);
+
+    uint64_t read = busy->line.out.indexes->consumed = busy->line.out.position;
+    ev_invoke(EV_DEFAULT, &busy->news_retry, EV_TIMER);
+    assert_true(busy->line.out.position > read && !ev_is_active(&busy->news_retry));
+}
+
 /* Nothing would kill it later, since it counts as stopping already. */
 static void an_instance_that_is_stopped_before_it_has_a_vm_is_killed(void **state)
 {
@@ -183,6 +196,7 @@ int main(void)
         cmocka_unit_test(a_deploy_leaves_a_stream_its_follow_ups),
         cmocka_unit_test(a_revoked_link_loses_its_follow_ups),
         cmocka_unit_test(a_revoked_link_gets_no_new_one_for_follow_ups),
+        cmocka_unit_test(a_busy_instance_outlasts_any_number_of_deploys_and_hears_of_the_last),
         cmocka_unit_test(an_instance_that_is_stopped_before_it_has_a_vm_is_killed),
     };
     return cmocka_run_group_tests(tests, start_node, NULL);

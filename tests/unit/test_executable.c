@@ -103,6 +103,18 @@ static void a_file_cut_anywhere_is_refused(void **state)
         expect_fault(check_first(size), size < SELFMAG ? "not an ELF" : "cut short", "a cut");
 }
 
+static void a_huge_segment_of_notes_is_not_searched(void **state)
+{
+    (void)state;
+    make_file();
+    file.segments[NOTES].p_filesz += SURE_MIB;
+    struct elf elf = {.bytes = calloc(1, sizeof file + SURE_MIB), .size = sizeof file + SURE_MIB};
+    memcpy(elf.bytes, &file, sizeof file);
+    assert_null(elf_parse(&elf));
+    assert_false(elf.has_note);
+    elf_free(&elf);
+}
+
 static void a_wrong_header_is_refused(void **state)
 {
     (void)state;
@@ -211,6 +223,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_sound_image_is_accepted),
         cmocka_unit_test(a_file_cut_anywhere_is_refused),
+        cmocka_unit_test(a_huge_segment_of_notes_is_not_searched),
         cmocka_unit_test(a_wrong_header_is_refused),
         cmocka_unit_test(a_wrong_segment_is_refused),
         cmocka_unit_test(a_wrong_note_is_refused),

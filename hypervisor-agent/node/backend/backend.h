@@ -14,6 +14,7 @@ struct program {
     const struct app_function *spec;
     const struct backend *backend;
     enum guest_gate gate;
+    uint64_t loaded_size;     /* of its image or its template, whichever is larger */
     struct template template; /* if the back end has VMs, and the function no kernel of its own */
     struct unikraft unikraft; /* if it has one */
     struct snapshot snapshot; /* once a seed has been frozen */

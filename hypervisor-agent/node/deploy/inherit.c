@@ -37,6 +37,7 @@ bool inherit_snapshot(struct function *function, const struct function *old)
         return false;
     }
     program->backend = old->program.backend;
+    program->loaded_size = old->program.loaded_size;
     program->gate = old->program.gate;
     program->template = old->program.template;
     program->template.file = template;

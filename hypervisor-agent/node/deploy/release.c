@@ -94,6 +94,8 @@ static struct function *add_function(struct release *release, size_t target,
     return function;
 }
 
+#define MAX_LOADED_GIB 2
+
 static void replace(char **text, char *with)
 {
     free(*text);
@@ -122,6 +124,7 @@ static bool load_functions(struct release *release, const json_t *origins)
     struct app *app = &release->app;
     release->functions = host_calloc(app_target_count(app), sizeof *release->functions);
     release->targets = host_calloc(app_target_count(app), sizeof(struct function *));
+    uint64_t loaded = 0;
     for (size_t i = 0; i < app->function_count; i++) {
         struct app_function *spec = &app->functions[i];
         const json_t *given = json_array_get(json_object_get(origins, RECORD_FUNCTIONS), i);
@@ -129,6 +132,10 @@ static bool load_functions(struct release *release, const json_t *origins)
         if (spec->image &&
             !load_image(function, spec, json_string_value(json_object_get(given, RECORD_IMAGE))))
             return false;
+        if ((loaded += function->program.loaded_size) > MAX_LOADED_GIB * SURE_GIB)
+            return text_complain("the images of %s take over %d GiB once loaded, counting each "
+                                 "function's; make them smaller, or split the app",
+                                 app->name, MAX_LOADED_GIB);
     }
     for (size_t i = app->function_count; i < app_target_count(app); i++) {
         if (!strcmp(app_target_name(app, i), TOPIC_EXPORT_TARGET))

@@ -45,15 +45,14 @@ static void redirect(struct release *caller, uint32_t target, struct function *c
 {
     caller->targets[target] = callee;
     EACH_FUNCTION (function, caller) {
-        struct sure_control news = {.target = target, .policy = policy_for(function, target)};
+        int refusal = policy_for(function, target).refusal;
         struct instance *instance;
         TAILQ_FOREACH (instance, &function->instances, sibling) {
-            instance->member.tell(&instance->member, SURE_CONTROL_POLICY, &news);
             struct cell *link;
             DOMAIN_EACH_LINK (link, &instance->member, LINK_CALLER)
                 if (link->target == target)
-                    redirect_link(link, callee, news.policy.refusal);
-            linking_reset(&instance->member, target);
+                    redirect_link(link, callee, refusal);
+            news_tell(instance, target);
         }
     }
 }

@@ -1,0 +1,43 @@
+/*
+ * Tells an instance that a function which it calls has been deployed. Other apps choose how often
+ * that is, so while the instance is too busy to read its line, only the latest news waits for it.
+ */
+#include "node/function.h"
+
+#define MOST_UNREAD (SURE_RING_SIZE / 4) /* the rest is for word of its links */
+#define RETRY_SECONDS 0.01
+
+static void send_what_fits(struct instance *instance)
+{
+    struct ring_writer *line = &instance->line.out;
+    for (uint32_t target = 0; target < SURE_MAX_TARGETS; target++) {
+        if (!instance->has_news[target])
+            continue;
+        if (line->position - ring_consumed(line) > MOST_UNREAD)
+            return;
+        instance->has_news[target] = false;
+        struct sure_control news = {.target = target,
+                                    .policy = policy_for(instance->function, target)};
+        instance->member.tell(&instance->member, SURE_CONTROL_POLICY, &news);
+        linking_reset(&instance->member, target);
+    }
+    ev_timer_stop(EV_DEFAULT, &instance->news_retry);
+}
+
+static void on_retry(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)events;
+    send_what_fits(timer->data);
+}
+
+void news_tell(struct instance *instance, uint32_t target)
+{
+    ev_timer *retry = &instance->news_retry;
+    if (!ev_is_active(retry)) {
+        ev_timer_init(retry, on_retry, RETRY_SECONDS, RETRY_SECONDS);
+        retry->data = instance;
+        ev_timer_start(EV_DEFAULT, retry);
+    }
+    instance->has_news[target] = true;
+    send_what_fits(instance);
+}
