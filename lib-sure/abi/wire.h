@@ -141,7 +141,7 @@ struct sure_rate {
 struct sure_policy {
     uint64_t timeout;
     uint32_t max_body;
-    int32_t refusal; /* 0 if this member may call it */
+    int32_t refusal; /* 0 if this member may call it; SURE_OP_PENDING until the next policy */
     /* Where the gateway sees to these, they are 0. */
     struct sure_rate rate;
     uint32_t rate_word;

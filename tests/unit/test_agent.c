@@ -166,17 +166,46 @@ static void a_revoked_link_gets_no_new_one_for_follow_ups(void **state)
     assert_false(carries(ask_for_link(guest, 0)));
 }
 
+static int last_refusal(struct sure_link *line)
+{
+    int refusal = 0;
+    for (struct sure_message message; link_peek(line, &message) > 0; link_consume(line))
+        if (message.status == SURE_CONTROL_POLICY)
+            refusal = ((const struct sure_control *)message.body)->policy.refusal;
+    port_flush(line->port);
+    return refusal;
+}
+
 static void a_busy_instance_outlasts_any_number_of_deploys_and_hears_of_the_last(void **state)
 {
     (void)state;
+    deploy_far(false);
     struct instance *busy = instance_of(start_guest());
     for (size_t i = 0; i < SURE_RING_SIZE / RING_ALIGN; i++)
         news_tell(busy, FAR_TARGET);
     assert_int_equal(busy->state, INSTANCE_STARTING);
 
-    uint64_t read = busy->line.out.indexes->consumed = busy->line.out.position;
+    struct sure_link line;
+    link_open(&line, &near_domain.port, &(struct sure_control){.cell = busy->member.seat},
+              LINK_CALLEE);
+    assert_int_equal(last_refusal(&line), SURE_OP_PENDING);
     ev_invoke(EV_DEFAULT, &busy->news_retry, EV_TIMER);
-    assert_true(busy->line.out.position > read && !ev_is_active(&busy->news_retry));
+    assert_int_equal(last_refusal(&line), -EACCES);
+    assert_false(ev_is_active(&busy->news_retry));
+}
+
+static void an_app_cannot_use_up_the_accounts_of_others(void **state)
+{
+    (void)state;
+    enum { NAMES = 513 }; /* enough pairs to fill the board */
+    struct subject *own[NAMES], *other = accounts_subject("quiet", "f");
+    for (size_t i = 0; i < NAMES; i++)
+        own[i] =
+            accounts_subject("greedy", (char[]){(char)('a' + i / 26), (char)('a' + i % 26), 0});
+    for (size_t i = 0; i < (size_t)NAMES * NAMES; i++)
+        accounts_find(own[i % NAMES], own[i / NAMES]);
+    assert_true(accounts_number(accounts_find(other, NULL)));
+    assert_string_equal(accounts_find(other, own[0])->caller->name, "greedy/*");
 }
 
 /* Nothing would kill it later, since it counts as stopping already. */
@@ -197,6 +226,7 @@ int main(void)
         cmocka_unit_test(a_revoked_link_loses_its_follow_ups),
         cmocka_unit_test(a_revoked_link_gets_no_new_one_for_follow_ups),
         cmocka_unit_test(a_busy_instance_outlasts_any_number_of_deploys_and_hears_of_the_last),
+        cmocka_unit_test(an_app_cannot_use_up_the_accounts_of_others),
         cmocka_unit_test(an_instance_that_is_stopped_before_it_has_a_vm_is_killed),
     };
     return cmocka_run_group_tests(tests, start_node, NULL);

@@ -12,6 +12,10 @@
 
 #define READ(word) atomic_load_explicit(&(word), memory_order_relaxed)
 
+/* Accounts are never freed, so an app may open only so many, under whatever names. */
+#define MOST_BY_NAME 4096
+#define MOST_OF_APP (2 * MOST_BY_NAME)
+
 struct reading {
     uint32_t target;
     uint64_t counts[SURE_TALLY_COUNTS];
@@ -69,8 +73,13 @@ struct account *accounts_find(struct subject *callee, const struct subject *call
     SLIST_FOREACH (account, &callee->accounts, entry)
         if (account->caller == caller)
             return account;
-    if (account_count == BOARD_ACCOUNTS)
+    struct subject *whole_app = accounts_subject((caller ? caller : callee)->app, "*");
+    if (caller && caller != whole_app && whole_app->opened >= MOST_BY_NAME)
+        return accounts_find(callee, whole_app);
+    if (account_count == BOARD_ACCOUNTS ||
+        (whole_app->opened >= MOST_OF_APP && !strcmp(callee->app, whole_app->app)))
         return accounts;
+    whole_app->opened++;
     account = &accounts[account_count++];
     account->caller = caller;
     SLIST_INSERT_HEAD(&callee->accounts, account, entry);

@@ -27,6 +27,8 @@ struct subject {
     SLIST_HEAD(, account) accounts;
     uint64_t starts, crashes;
     uint64_t unsent; /* its calls to other domains that never left this one */
+    uint32_t
+        opened; /* in the subject whose function is "*": the accounts that its app has opened */
     struct rate spans;
 };
 
@@ -34,7 +36,7 @@ struct subject {
 SLIST_HEAD(readings, reading);
 
 struct subject *accounts_subject(const char *app, const char *function);
-/* Once the node has BOARD_ACCOUNTS, a new one is number 0, which nothing shows. */
+/* Once the node or the app has all that it may, a new one is number 0, which nothing shows. */
 struct account *accounts_find(struct subject *callee, const struct subject *caller);
 uint32_t accounts_number(const struct account *account);
 /* NULL if there is none. */
