@@ -4,53 +4,50 @@
  */
 #include "node/function.h"
 
-#include "abi/gate.h"
-
-#define MOST_UNREAD (SURE_RING_SIZE / 8) /* the rest is for word of its links, and for pauses */
+#define MOST_UNREAD (SURE_RING_SIZE / 8) /* the rest is for word of its links */
 #define RETRY_SECONDS 0.01
 
-static bool is_behind(struct instance *instance)
+/* False if some news is left. */
+static bool send_what_fits(struct instance *instance)
 {
-    return instance->line.out.position - ring_consumed(&instance->line.out) > MOST_UNREAD;
-}
-
-/* A pause holds its calls to the target, so that none passes under the old policy. */
-static void send_policy(struct instance *instance, uint32_t target, bool is_pause)
-{
-    struct sure_control news = {.target = target, .policy = policy_for(instance->function, target)};
-    if (is_pause)
-        news.policy.refusal = SURE_OP_PENDING;
-    instance->member.tell(&instance->member, SURE_CONTROL_POLICY, &news);
-    if (!is_pause)
-        linking_reset(&instance->member, target);
-    instance->has_news[target] = is_pause;
-}
-
-static void send_what_fits(struct instance *instance)
-{
+    struct ring_writer *line = &instance->line.out;
     for (uint32_t target = 0; target < SURE_MAX_TARGETS; target++) {
         if (!instance->has_news[target])
             continue;
-        if (is_behind(instance))
-            return;
-        send_policy(instance, target, false);
+        if (line->position - ring_consumed(line) > MOST_UNREAD)
+            return false;
+        instance->has_news[target] = false;
+        struct sure_control news = {.target = target,
+                                    .policy = policy_for(instance->function, target)};
+        instance->member.tell(&instance->member, SURE_CONTROL_POLICY, &news);
+        linking_reset(&instance->member, target);
     }
-    ev_timer_stop(EV_DEFAULT, &instance->news_retry);
+    return true;
+}
+
+/* So that no call passes under an old policy. */
+static void pause_calls(struct instance *instance, bool pauses)
+{
+    struct sure_control order = {.target = SURE_INBOUND, .error = pauses ? -EAGAIN : 0};
+    instance->member.tell(&instance->member, SURE_CONTROL_POLICY, &order);
 }
 
 static void on_retry(struct ev_loop *loop, ev_timer *timer, int events)
 {
-    (void)loop, (void)events;
-    send_what_fits(timer->data);
+    (void)events;
+    if (!send_what_fits(timer->data))
+        return;
+    ev_timer_stop(loop, timer);
+    pause_calls(timer->data, false);
 }
 
 void news_tell(struct instance *instance, uint32_t target)
 {
-    if (!instance->has_news[target])
-        send_policy(instance, target, is_behind(instance));
     ev_timer *retry = &instance->news_retry;
-    if (!instance->has_news[target] || ev_is_active(retry))
+    instance->has_news[target] = true;
+    if (ev_is_active(retry) || send_what_fits(instance))
         return;
+    pause_calls(instance, true);
     ev_timer_init(retry, on_retry, RETRY_SECONDS, RETRY_SECONDS);
     retry->data = instance;
     ev_timer_start(EV_DEFAULT, retry);

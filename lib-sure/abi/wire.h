@@ -116,7 +116,7 @@ enum sure_control_kind {
     SURE_CONTROL_LINK_DOWN, /* cell, target; its peer has gone */
     SURE_CONTROL_DRAIN,     /* cell, target; send no new request there */
     SURE_CONTROL_REFUSED, /* target, parent, error, until; with no error, use the links you have */
-    SURE_CONTROL_POLICY,  /* target, policy */
+    SURE_CONTROL_POLICY,  /* target, policy. For SURE_INBOUND: calls wait while `error` is set */
     SURE_CONTROL_STOP,    /* say DRAINED once no request is open; no body */
     SURE_CONTROL_SETTING, /* before GO; the body is a struct sure_setting */
     SURE_CONTROL_SUBSCRIBERS, /* before GO; the body is more of the table of abi/topic.h */
@@ -141,7 +141,7 @@ struct sure_rate {
 struct sure_policy {
     uint64_t timeout;
     uint32_t max_body;
-    int32_t refusal; /* 0 if this member may call it; SURE_OP_PENDING until the next policy */
+    int32_t refusal; /* 0 if this member may call it */
     /* Where the gateway sees to these, they are 0. */
     struct sure_rate rate;
     uint32_t rate_word;

@@ -78,6 +78,8 @@ static void obey(int kind, const struct sure_control *control)
     } else if (inbound) {
         if (kind == SURE_CONTROL_LINK_DOWN)
             callee_link_down(control->cell);
+        if (kind == SURE_CONTROL_POLICY)
+            runtime.awaits_policy = control->error;
     } else if (kind == SURE_CONTROL_POLICY) {
         runtime.policy.targets[control->target] = control->policy;
     } else {

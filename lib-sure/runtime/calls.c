@@ -115,6 +115,12 @@ static uint64_t start_of(struct sure_op *op, const struct request *parent)
     return op->origin;
 }
 
+static int await_policy(struct sure_op *op, const struct request *parent)
+{
+    op->deadline = sure_min(op->deadline, parent->deadline);
+    return runtime.now >= op->deadline ? -ETIMEDOUT : SURE_OP_PENDING;
+}
+
 int calls_submit(struct sure_op *op)
 {
     const struct request *parent = callee_request(op->request);
@@ -133,7 +139,8 @@ int calls_submit(struct sure_op *op)
         .target = op->target,
         .began = clock_to_node(start_of(op, parent)),
     };
-    int verdict = sidecar_check(&runtime.sidecar, &passage);
+    int verdict = runtime.awaits_policy ? await_policy(op, parent)
+                                        : sidecar_check(&runtime.sidecar, &passage);
     if (verdict == -EACCES)
         report_denial(op->target);
     if (!verdict) {

@@ -15,7 +15,7 @@ struct runtime {
     struct sure_clock clock;
     uint64_t now;  /* read once for each pass over the rings */
     uint64_t skew; /* the node clock is at least this far ahead of ours */
-    bool has_said_ready, serving, stopping;
+    bool has_said_ready, serving, stopping, awaits_policy;
     struct sure_info *info;
     struct sure_start policy;
 };

@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <stdio.h>
 
 #include "node/agent.h"
 
@@ -166,14 +167,19 @@ static void a_revoked_link_gets_no_new_one_for_follow_ups(void **state)
     assert_false(carries(ask_for_link(guest, 0)));
 }
 
+/* As a runtime would take it. */
 static int last_refusal(struct sure_link *line)
 {
-    int refusal = 0;
-    for (struct sure_message message; link_peek(line, &message) > 0; link_consume(line))
-        if (message.status == SURE_CONTROL_POLICY)
-            refusal = ((const struct sure_control *)message.body)->policy.refusal;
+    int refusal = 0, pause = 0;
+    for (struct sure_message message; link_peek(line, &message) > 0; link_consume(line)) {
+        const struct sure_control *control = (const struct sure_control *)message.body;
+        if (message.status == SURE_CONTROL_POLICY && control->target == SURE_INBOUND)
+            pause = control->error;
+        else if (message.status == SURE_CONTROL_POLICY)
+            refusal = control->policy.refusal;
+    }
     port_flush(line->port);
-    return refusal;
+    return pause ? pause : refusal;
 }
 
 static void a_busy_instance_outlasts_any_number_of_deploys_and_hears_of_the_last(void **state)
@@ -188,7 +194,7 @@ static void a_busy_instance_outlasts_any_number_of_deploys_and_hears_of_the_last
     struct sure_link line;
     link_open(&line, &near_domain.port, &(struct sure_control){.cell = busy->member.seat},
               LINK_CALLEE);
-    assert_int_equal(last_refusal(&line), SURE_OP_PENDING);
+    assert_int_equal(last_refusal(&line), -EAGAIN);
     ev_invoke(EV_DEFAULT, &busy->news_retry, EV_TIMER);
     assert_int_equal(last_refusal(&line), -EACCES);
     assert_false(ev_is_active(&busy->news_retry));
@@ -206,6 +212,15 @@ static void an_app_cannot_use_up_the_accounts_of_others(void **state)
         accounts_find(own[i % NAMES], own[i / NAMES]);
     assert_true(accounts_number(accounts_find(other, NULL)));
     assert_string_equal(accounts_find(other, own[0])->caller->name, "greedy/*");
+
+    for (size_t i = 0; i < (size_t)NAMES * NAMES; i++) {
+        char name[16];
+        snprintf(name, sizeof name, "%zu", i);
+        accounts_find(accounts_subject("partner", name), NULL);
+        if (!accounts_number(accounts_find(accounts_subject("partner", name), own[0])))
+            break;
+    }
+    assert_true(accounts_number(accounts_find(accounts_subject("quiet", "g"), NULL)));
 }
 
 /* Nothing would kill it later, since it counts as stopping already. */

@@ -224,12 +224,36 @@ static void follow_ups_have_a_budget_beside_concurrency(void **state)
     assert_int_equal(count_taken(one) + count_taken(other), BUDGET + 1);
 }
 
+/* To a function that the app does not have. */
+static int result_of_call(uint64_t deadline)
+{
+    struct sure_op op = {SURE_OP_CALL, SURE_OP_PENDING, .target = 1, .request = taken[0].request,
+                         .deadline = deadline};
+    runtime_gate((uint64_t) & (struct sure_batch){.ops = (uint64_t)&op, .op_count = 1});
+    return op.result;
+}
+
+static void calls_wait_for_a_new_policy_until_their_deadlines(void **state)
+{
+    (void)state;
+    send_requests(add_link(false), 1);
+    assert_int_equal(take_all(), 1);
+    struct sure_control pause = {.target = SURE_INBOUND, .error = -EAGAIN};
+    tell(SURE_CONTROL_POLICY, &pause, sizeof pause);
+    assert_int_equal(result_of_call(SURE_NEVER), SURE_OP_PENDING);
+    assert_int_equal(result_of_call(0), -ETIMEDOUT);
+    pause.error = 0;
+    tell(SURE_CONTROL_POLICY, &pause, sizeof pause);
+    assert_int_equal(result_of_call(SURE_NEVER), -ENOENT);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         runtime_test(callers_take_turns_at_a_full_function),
         runtime_test(their_follow_ups_take_turns_too),
         runtime_test(requests_and_follow_ups_take_turns_at_a_full_queue),
+        runtime_test(calls_wait_for_a_new_policy_until_their_deadlines),
         runtime_test(follow_ups_have_a_budget_beside_concurrency),
     };
     return cmocka_run_group_tests(tests, start_runtime, unmap_pool);

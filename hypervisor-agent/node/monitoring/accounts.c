@@ -77,7 +77,7 @@ struct account *accounts_find(struct subject *callee, const struct subject *call
     if (caller && caller != whole_app && whole_app->opened >= MOST_BY_NAME)
         return accounts_find(callee, whole_app);
     if (account_count == BOARD_ACCOUNTS ||
-        (whole_app->opened >= MOST_OF_APP && !strcmp(callee->app, whole_app->app)))
+        accounts_subject(callee->app, "*")->opened >= MOST_OF_APP)
         return accounts;
     whole_app->opened++;
     account = &accounts[account_count++];

@@ -56,8 +56,10 @@ bool journal_hear(struct instance *instance, const void *body, size_t size)
     memcpy(&entry, body, size);
     /* A deploy may have moved it to another domain since. */
     struct function *callee = accounts_local_callee(instance->function, entry.target);
-    if (callee)
-        enter(callee, accounts_find(callee->subject, instance->function->subject), &entry);
+    struct account *account =
+        callee ? accounts_find(callee->subject, instance->function->subject) : NULL;
+    if (account && accounts_number(account))
+        enter(callee, account, &entry);
     return true;
 }
 

@@ -33,7 +33,7 @@ struct sidecar_passage {
     const struct sure_message *message;
     uint64_t now; /* node clock */
     /* Of a call and its outcome. */
-    uint32_t target; /* out of range only in a call that `access` refuses */
+    uint32_t target; /* out of range only in a call that has failed */
     uint32_t call;   /* once sent: below SURE_MAX_CALLS, and unique among those under way */
     uint64_t began;
 };
