@@ -220,7 +220,8 @@ static void an_app_cannot_use_up_the_accounts_of_others(void **state)
         if (!accounts_number(accounts_find(accounts_subject("partner", name), own[0])))
             break;
     }
-    assert_true(accounts_number(accounts_find(accounts_subject("quiet", "g"), NULL)));
+    struct account *next = accounts_find(accounts_subject("quiet", "g"), NULL);
+    assert_in_range(accounts_number(next), 1, 2 * 8192 + 16); /* each had its share and no more */
 }
 
 /* Nothing would kill it later, since it counts as stopping already. */

@@ -76,10 +76,11 @@ struct account *accounts_find(struct subject *callee, const struct subject *call
     struct subject *whole_app = accounts_subject((caller ? caller : callee)->app, "*");
     if (caller && caller != whole_app && whole_app->opened >= MOST_BY_NAME)
         return accounts_find(callee, whole_app);
-    if (account_count == BOARD_ACCOUNTS ||
-        accounts_subject(callee->app, "*")->opened >= MOST_OF_APP)
+    struct subject *callees_app = accounts_subject(callee->app, "*");
+    if (account_count == BOARD_ACCOUNTS || callees_app->opened >= MOST_OF_APP)
         return accounts;
-    whole_app->opened++;
+    /* Only the callee's limit stops these, so they count towards it. */
+    (caller == whole_app ? callees_app : whole_app)->opened++;
     account = &accounts[account_count++];
     account->caller = caller;
     SLIST_INSERT_HEAD(&callee->accounts, account, entry);
