@@ -57,14 +57,15 @@ struct subject *accounts_subject(const char *app, const char *function)
     struct subject **found = tsearch(fresh, &subjects, compare_names);
     if (!found)
         errx(1, "out of memory");
-    if (*found == fresh) {
-        fresh->app = host_format("%s", app);
-        fresh->function = strchr(fresh->name, '/') + 1;
-    } else {
+    if (*found != fresh) {
         free(fresh->name);
         free(fresh);
+        return *found;
     }
-    return *found;
+    fresh->app = host_format("%s", app);
+    fresh->function = strchr(fresh->name, '/') + 1;
+    fresh->whole_app = strcmp(function, "*") != 0 ? accounts_subject(app, "*") : fresh;
+    return fresh;
 }
 
 struct account *accounts_find(struct subject *callee, const struct subject *caller)
@@ -73,14 +74,13 @@ struct account *accounts_find(struct subject *callee, const struct subject *call
     SLIST_FOREACH (account, &callee->accounts, entry)
         if (account->caller == caller)
             return account;
-    struct subject *whole_app = accounts_subject((caller ? caller : callee)->app, "*");
+    struct subject *whole_app = (caller ? caller : callee)->whole_app;
     if (caller && caller != whole_app && whole_app->opened >= MOST_BY_NAME)
         return accounts_find(callee, whole_app);
-    struct subject *callees_app = accounts_subject(callee->app, "*");
-    if (account_count == BOARD_ACCOUNTS || callees_app->opened >= MOST_OF_APP)
+    if (account_count == BOARD_ACCOUNTS || callee->whole_app->opened >= MOST_OF_APP)
         return accounts;
     /* Only the callee's limit stops these, so they count towards it. */
-    (caller == whole_app ? callees_app : whole_app)->opened++;
+    (caller == whole_app ? callee->whole_app : whole_app)->opened++;
     account = &accounts[account_count++];
     account->caller = caller;
     SLIST_INSERT_HEAD(&callee->accounts, account, entry);

@@ -26,9 +26,9 @@ struct subject {
     char *app, *function;
     SLIST_HEAD(, account) accounts;
     uint64_t starts, crashes;
-    uint64_t unsent; /* its calls to other domains that never left this one */
-    uint32_t
-        opened; /* in the subject whose function is "*": the accounts that its app has opened */
+    uint64_t unsent;           /* its calls to other domains that never left this one */
+    struct subject *whole_app; /* the one whose function is "*" */
+    uint32_t opened;           /* in that one: the accounts that count as its app's */
     struct rate spans;
 };
 
