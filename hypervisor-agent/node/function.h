@@ -48,10 +48,18 @@ struct service {
 
 enum instance_state { INSTANCE_STARTING, INSTANCE_RUNNING, INSTANCE_DRAINING, INSTANCE_STOPPING };
 
+struct console {
+    bool is_open; /* until then, a look would only give it a page */
+    uint64_t consumed;
+    struct rate wakes;
+    ev_timer watch;
+};
+
 struct instance {
     struct member member;
     struct function *function;
     struct sure_link line;
+    struct console console;
     struct log_stream output;
     struct vm *vm;
     struct cpu_share cpu_share;
@@ -164,6 +172,13 @@ void instance_kill(struct instance *instance, const char *why);
 void instance_dismiss(struct instance *instance);
 /* The instance that a member is, or NULL for the gateway. */
 struct instance *instance_of(struct member *member);
+
+/* console.c */
+
+/* SURE_CONTROL_LOG. */
+void console_hear(struct instance *instance, const char *text, size_t size);
+/* After its line, on which its first text came. */
+void console_poll(struct instance *instance);
 
 /* epitaph.c */
 

@@ -163,7 +163,7 @@ static bool hear(struct instance *instance, const struct sure_message *message)
 
     switch (message->status) {
     case SURE_CONTROL_LOG:
-        log_write(&instance->output, body.text, message->body_size);
+        console_hear(instance, body.text, message->body_size);
         return true;
     case SURE_CONTROL_ENTRY:
         return journal_hear(instance, &body, message->body_size);
@@ -203,6 +203,7 @@ static void poll_line(struct member *member)
         link_consume(line);
     }
     port_flush(line->port);
+    console_poll(instance);
 }
 
 /* A seed is short-lived, and a deploy must be able to go ahead in a domain that is full. */
@@ -222,6 +223,7 @@ static void destroy(struct instance *instance)
     cpu_share_forget(&instance->cpu_share);
     ev_timer_stop(EV_DEFAULT, &instance->watchdog);
     ev_timer_stop(EV_DEFAULT, &instance->news_retry);
+    ev_timer_stop(EV_DEFAULT, &instance->console.watch);
     TAILQ_REMOVE(&instance->function->instances, instance, sibling);
     free(instance);
 }

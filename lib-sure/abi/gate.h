@@ -1,6 +1,7 @@
 /*
- * The gate: all that a function can ask of its runtime. Images are built against this file and
- * abi/guest.h, so any change to their layout or meaning needs a new SURE_ABI_VERSION.
+ * The gate: all that a function can ask of its runtime. Images are built against this file,
+ * abi/console.h and abi/guest.h, so a change that one of them would notice needs a new
+ * SURE_ABI_VERSION.
  *
  * One crossing carries a batch. The runtime runs the pending operations in order, writes each
  * result in place, and appends events. It returns once there is an event, an operation has failed
@@ -24,7 +25,7 @@ enum sure_op_kind {
     SURE_OP_REPLY, /* the message and `status`; ends `request` */
     SURE_OP_ALLOC, /* a zeroed buffer of `body_size`; sets `buffer` and `body` */
     SURE_OP_FREE,  /* `buffer` */
-    SURE_OP_LOG,   /* `body`, up to SURE_MAX_LOG bytes */
+    SURE_OP_LOG,   /* `body`, up to SURE_MAX_LOG bytes; see also abi/console.h */
     SURE_OP_READY, /* sure_init has succeeded */
     SURE_OP_EXIT,
     /* For abi/stream.h. */
@@ -126,6 +127,7 @@ struct sure_info {
 
     uint64_t timeout;
     uint32_t max_body, reserved;
+    uint64_t console; /* struct sure_console *, or 0 so far */
 };
 
 /* In an image's ELF note named SURE_NOTE_NAME. */
@@ -138,6 +140,6 @@ struct sure_note {
 };
 
 _Static_assert(sizeof(struct sure_op) == 64 && sizeof(struct sure_event) == 48 &&
-                   sizeof(struct sure_batch) == 40 && sizeof(struct sure_info) == 88 &&
+                   sizeof(struct sure_batch) == 40 && sizeof(struct sure_info) == 96 &&
                    sizeof(struct sure_note) == 24 && SURE_ABI_VERSION == 2,
                "the ABI has changed: give it a new version");

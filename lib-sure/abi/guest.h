@@ -18,7 +18,7 @@
 #define GUEST_HEAP 0x2000000000
 #define GUEST_FUNCTION_END 0x8000000000
 
-/* Slot 1: the buffers that the function holds, each at its step's place. */
+/* Slot 1: the buffers that the function holds, each at its step's place; then its console. */
 #define GUEST_WINDOW 0x8000000000
 /* Slot 2 (R): the pool. Slot 4 (R): the same for ring 0, which protection keys would keep out. */
 #define GUEST_POOL 0x10000000000
@@ -80,7 +80,7 @@
 #define GUEST_DOORBELL 0xc
 /* A monitor may add the pool in chunks, each when the guest first reads its first byte. */
 #define GUEST_CHUNK 0x2000000
-#define GUEST_CELL_SIZE 0xa5000
+#define GUEST_CELL_SIZE 0xad000
 
 #ifndef __ASSEMBLER__
 
@@ -112,7 +112,8 @@ struct guest_boot {
 struct guest_tables {
     uint64_t pool[SURE_POOL_SIZE / SURE_STEP];
     uint64_t window[SURE_POOL_SIZE / SURE_STEP];
-    uint64_t tails[SURE_STEPS][PTES_PER_TABLE]; /* for a buffer that ends inside a step */
+    /* For a buffer that ends inside a step. The last is for the console. */
+    uint64_t tails[SURE_STEPS + 1][PTES_PER_TABLE];
 };
 
 /* The kernel's data and stack. Its offsets are in platform/vm/kernel.S. */

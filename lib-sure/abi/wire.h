@@ -3,12 +3,13 @@
  * offsets and never pointers or geometry, and a reader copies, checks, then uses the copy.
  *
  *   cell 0       the agent's seat, then one ownership word per step, and those of rate limits
- *   cells 1...   each a member's seat, tallies and rings to the agent, or the rings of one link
+ *   cells 1...   each a member's seat, tallies, console and rings to the agent, or a link's rings
  *   steps        the bodies that are too large to copy
  */
 #pragma once
 
 #include "abi/bounds.h"
+#include "abi/console.h"
 #include "abi/tally.h"
 #include "abi/trace.h"
 
@@ -19,8 +20,9 @@
 #define SURE_PAGE 4096UL
 #define SURE_POOL_SIZE (CONFIG_SURE_POOL_GIB * SURE_GIB)
 #define SURE_RING_SIZE (256 * SURE_KIB)
-#define SURE_CELL_SIZE \
-    (SURE_PAGE + 2 * SURE_RING_SIZE + SURE_MAX_TARGETS * sizeof(struct sure_tally))
+#define SURE_CELL_SIZE                                                               \
+    (SURE_PAGE + 2 * SURE_RING_SIZE + SURE_MAX_TARGETS * sizeof(struct sure_tally) + \
+     SURE_CONSOLE_SIZE)
 #define SURE_STEPS_OFFSET (SURE_POOL_SIZE / 4)
 #define SURE_CELLS (SURE_STEPS_OFFSET / SURE_CELL_SIZE)
 #define SURE_STEP (2 * SURE_MIB)
@@ -87,7 +89,8 @@ struct sure_cell {
     struct sure_ring_indexes indexes[2];
     SURE_APART _Atomic uint64_t tallies_used[SURE_MAX_TARGETS / 64]; /* a bit for each */
     alignas(SURE_PAGE) char rings[2][SURE_RING_SIZE];
-    struct sure_tally tallies[SURE_MAX_TARGETS]; /* a seat's; only those in use take memory */
+    struct sure_tally tallies[SURE_MAX_TARGETS];    /* a seat's; only those in use take memory */
+    alignas(SURE_PAGE) struct sure_console console; /* a seat's */
 };
 
 /* One message in a ring. Its trace and head follow, then its body unless that is in a buffer. */
@@ -127,7 +130,7 @@ enum sure_control_kind {
     SURE_CONTROL_BROKEN,  /* cell; its peer wrote nonsense */
     SURE_CONTROL_DENIED,  /* target; the first call to it that policy refused */
     SURE_CONTROL_DRAINED, /* all its replies have gone, and it takes no more requests */
-    SURE_CONTROL_LOG,     /* the body is what the function printed */
+    SURE_CONTROL_LOG,     /* the body is what the function printed; then see its console */
     SURE_CONTROL_ENTRY,   /* the body is a struct sure_entry */
 };
 

@@ -96,25 +96,6 @@ int batch_run(struct sure_op *op)
     return op->result;
 }
 
-void batch_log(const char *text, size_t size)
-{
-    /* The text may lie in a message's buffer, where the runtime does not follow addresses. */
-    static char piece[SURE_MAX_LOG] LARGE_ZEROS;
-    for (size_t done = 0; done < size; done += sizeof piece) {
-        size_t length = sure_min(size - done, sizeof piece);
-        memcpy(piece, text + done, length);
-        batch_run(
-            &(struct sure_op){.kind = SURE_OP_LOG, .body = (uint64_t)piece, .body_size = length});
-    }
-}
-
-void batch_log_once(bool *logged, const char *line)
-{
-    if (!*logged)
-        batch_log(line, strlen(line));
-    *logged = true;
-}
-
 void batch_sleep(uint64_t wake_at)
 {
     while (function_now() < wake_at)

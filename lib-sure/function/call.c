@@ -31,15 +31,15 @@ int call_find_target(const char *name)
     if (!slash) {
         static bool logged[2];
         bool is_store = !strcmp(name, STORE_TARGET);
-        batch_log_once(&logged[is_store],
-                       is_store ? "its call to the store was refused: it lacks `store: true`\n"
-                                : "its call failed: this app has no function of that name\n");
+        function_log_once(&logged[is_store],
+                          is_store ? "its call to the store was refused: it lacks `store: true`\n"
+                                   : "its call failed: this app has no function of that name\n");
         return function_count;
     }
     if (slash != name + length || strncmp(name, app_name, length) != 0) {
         static bool logged;
-        batch_log_once(&logged,
-                       "its call to another app was refused: that is not in its `calls`\n");
+        function_log_once(&logged,
+                          "its call to another app was refused: that is not in its `calls`\n");
         return -EACCES;
     }
     return strchr(slash + 1, '/') ? function_count : call_find_target(slash + 1);

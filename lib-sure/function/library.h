@@ -97,9 +97,6 @@ struct sure_op *batch_add(enum sure_op_kind kind, sure_msg *message);
 void batch_promote(void);
 /* Runs an operation now, after those queued, without switching fibers. Returns its result. */
 int batch_run(struct sure_op *op);
-/* Adds text to the function's log, now. */
-void batch_log(const char *text, size_t size);
-void batch_log_once(bool *logged, const char *line);
 /* Stops the whole instance until then. */
 void batch_sleep(uint64_t wake_at);
 /* Submits the queue and passes each event on. Waits at most until `wake_at`. Returns the time. */
@@ -108,6 +105,12 @@ uint64_t batch_cross(uint64_t wake_at);
 bool batch_is_due(uint64_t now);
 /* The same, even with nothing queued. */
 bool batch_is_overdue(uint64_t now);
+
+/* log.c */
+
+/* Once this returns, the text reaches the log even if the instance dies. */
+void function_log(const char *text, size_t size);
+void function_log_once(bool *logged, const char *line);
 
 /* fibers.c: one fiber for each request that is being handled */
 

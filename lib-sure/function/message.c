@@ -20,7 +20,7 @@ void *message_memory(size_t size)
 {
     static bool logged;
     if (memory_used + size > function_info()->copied_quota) {
-        batch_log_once(&logged, "its small messages have reached their quota\n");
+        function_log_once(&logged, "its small messages have reached their quota\n");
         return NULL;
     }
     void *memory = function_message_memory(size);

@@ -147,6 +147,7 @@ void runtime_start(char *pool, uint32_t seat, uint64_t ticks_per_ms, struct sure
     runtime.port.pool.self = policy->id;
     calls_start();
 
+    info->console = 0; /* a snapshot holds its seed's */
     info->copy_threshold = CONFIG_SURE_COPY_THRESHOLD;
     info->timeout = policy->targets[policy->self].timeout;
     info->max_body = policy->targets[policy->self].max_body;

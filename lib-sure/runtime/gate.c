@@ -93,11 +93,19 @@ struct sure_event *event_add(struct event_queue *events, const struct sure_messa
     return event;
 }
 
-static int tell_agent(enum sure_control_kind kind, uint64_t body, size_t size)
+/* The console comes only now, so that a function which prints nothing pays for no pages. */
+static int log_text(uint64_t text, size_t size)
 {
+    static bool has_console;
     if (size > SURE_MAX_LOG)
         runtime_die("it passed the gate too much log text at once");
-    return agent_tell(kind, function_memory(body, size), size) ? 0 : SURE_OP_PENDING;
+    if (!agent_tell(SURE_CONTROL_LOG, function_memory(text, size), size))
+        return SURE_OP_PENDING;
+    if (!has_console)
+        runtime.info->console =
+            platform_show_console((char *)&runtime.sidecar.cell->console - runtime.port.pool.base);
+    has_console = true;
+    return 0;
 }
 
 static int run_op(struct sure_op *op)
@@ -121,10 +129,10 @@ static int run_op(struct sure_op *op)
         buffer_free(op->buffer);
         return 0;
     case SURE_OP_LOG:
-        return tell_agent(SURE_CONTROL_LOG, op->body, op->body_size);
+        return log_text(op->body, op->body_size);
     case SURE_OP_READY:
         runtime.has_said_ready = true;
-        return tell_agent(SURE_CONTROL_READY, 0, 0);
+        return agent_tell(SURE_CONTROL_READY, NULL, 0) ? 0 : SURE_OP_PENDING;
     case SURE_OP_EXIT:
         port_flush(&runtime.port);
         runtime_die("it exited");

@@ -7,6 +7,7 @@ import random
 import re
 import shutil
 import signal
+import socket
 import struct
 import subprocess
 import time
@@ -81,6 +82,35 @@ def test_logs_outlast_the_node(host_setup, tmp_path):
     assert logs(tmp_path, "logs/logs-too", "-n1") == [lines[2]]
     assert (tmp_path / "logs/logs.log").stat().st_mode & 0o777 == 0o600
     assert (tmp_path / "logs").stat().st_mode & 0o777 == 0o700
+
+
+def test_a_function_that_prints_all_the_time_loses_no_line(any_setup):
+    """More than its console holds, and so often that it no longer wakes the agent for each."""
+    count = 1500
+    lines = [f"logs/logs: line {n} of some chatter" for n in range(count)]
+
+    def printed(since, last):
+        wait_for_log(node, last, since)
+        return re.findall("^logs/logs: line.*", node.log[since:], re.MULTILINE)
+
+    with any_setup.start(APP) as node:
+        assert node.request(f"/chatter?lines={count}&abort").status == 502
+        assert printed(0, "it aborted") == lines
+        assert node.log.index(lines[-1]) < node.log.index("it aborted")
+
+        since = len(node.log)
+        assert node.request(f"/chatter?lines={count}").status == 200
+        assert printed(since, lines[-1]) == lines
+        time.sleep(0.05)  # the agent stops watching
+        say(node, "after a pause\n")
+        wait_for_log(node, "after a pause", since)
+
+        since = len(node.log)
+        with socket.create_connection(("127.0.0.1", node.port)) as client:
+            client.sendall(f"GET /chatter?lines={count}&spin HTTP/1.0\r\n\r\n".encode())
+            assert printed(since, lines[-1]) == lines
+            assert "was killed" not in node.log[since:]
+            os.kill(node.ps()[0]["pid"], signal.SIGKILL)
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from harness.node import BUILD, ROOT, Node
 from setups import prebuilt
-from support import APPS, MIB, assert_stopped, constant, instance
+from support import APPS, KIB, MIB, assert_stopped, constant, instance
 
 LARGE = 100001
 CALL, REPLY, ALLOC, FREE, LOG = range(1, 6)
@@ -91,6 +91,16 @@ def test_mprotect_makes_no_data_executable(vm_setup):
 @pytest.mark.parametrize("action", ["after_send", "after_free"])
 def test_a_message_given_away_is_gone(node, action, size):
     assert_stopped(node, f"/{action}?size={size}", "outside the messages that it owns")
+
+
+@pytest.mark.parametrize(
+    ("offset", "reason"),
+    [(0, "it wrote over its console"), (-8, "it wrote to"), (32 * KIB, "it wrote to")],
+)
+def test_a_function_can_spoil_no_more_than_its_own_console(node, offset, reason):
+    assert_stopped(
+        node, f"/deface?console_at={constant('GUEST_INFO') + 88}&offset={offset}", reason
+    )
 
 
 def test_a_message_ends_with_its_last_page(node):

@@ -115,6 +115,7 @@ static void act_as_guest(struct guest *guest, const struct step *step)
         peer_reply(&guest->line, step);
         break;
     case PRINT:
+        ((struct sure_cell *)port->seat)->console.written += step->size;
         for (int i = 0; i <= step->request % 1024; i++)
             link_tell(&guest->line.link, SURE_CONTROL_LOG, &step->value, sizeof step->value, 0);
         break;

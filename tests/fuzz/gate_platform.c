@@ -83,6 +83,12 @@ uint64_t platform_show(struct pool_span buffer, size_t size)
     return (uint64_t)body;
 }
 
+uint64_t platform_show_console(size_t offset)
+{
+    require(gate_pool + offset == (char *)&sure_cell_at(gate_pool, RUNTIME_SEAT)->console);
+    return (uint64_t)gate_pool + offset;
+}
+
 void platform_hide(struct pool_span buffer)
 {
     for (uint32_t step = buffer.first; step < buffer.first + buffer.count; step++) {

@@ -35,6 +35,11 @@ uint64_t platform_show(struct pool_span buffer, size_t size)
     return (uint64_t)pool_base + pool_offset(buffer);
 }
 
+uint64_t platform_show_console(size_t offset)
+{
+    return (uint64_t)pool_base + offset;
+}
+
 void platform_hide(struct pool_span buffer)
 {
     (void)buffer;

@@ -20,7 +20,7 @@ long console_write(long descriptor, const char *text, size_t size)
 {
     if (descriptor != STDOUT_FILENO && descriptor != STDERR_FILENO)
         return -EBADF;
-    batch_log(text, size);
+    function_log(text, size);
     return (long)size;
 }
 

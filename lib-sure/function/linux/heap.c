@@ -151,7 +151,7 @@ long heap_map(uintptr_t address, size_t size, long protection, long flags)
         give_back(first, count);
     } else if (!within_budget(count) || (first = find_free(count)) == NONE) {
         static bool logged;
-        batch_log_once(&logged, "it has used up its `memory`\n");
+        function_log_once(&logged, "it has used up its `memory`\n");
         return -ENOMEM;
     }
     return take(first, count) ? (long)address_of(first) : -ENOMEM;

@@ -53,6 +53,14 @@ uint64_t platform_show(struct pool_span buffer, size_t size)
                       : layout_shift + GUEST_POOL + pool_offset(buffer);
 }
 
+uint64_t platform_show_console(size_t offset)
+{
+    uint64_t address = layout_shift + GUEST_POOL + offset;
+    if (has_window && SYSCALL(pkey_mprotect, address, SURE_CONSOLE_SIZE, READ_WRITE, 0))
+        runtime_die("Linux would not change the protection of its console");
+    return address;
+}
+
 void platform_hide(struct pool_span buffer)
 {
     if (has_window)

@@ -31,7 +31,7 @@ int __wrap_ukplat_coutk(const char *text, unsigned size)
 {
     if (!can_cross())
         return __real_ukplat_coutk(text, size);
-    batch_log(text, size);
+    function_log(text, size);
     return (int)size;
 }
 

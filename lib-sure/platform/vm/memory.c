@@ -8,7 +8,7 @@
 #include "platform/vm/vm.h"
 
 static volatile struct guest_tables *const tables = (struct guest_tables *)GUEST_TABLES;
-static uint16_t tail_pages[SURE_STEPS];
+static uint16_t tail_pages[SURE_STEPS + 1];
 static bool tlb_is_stale;
 
 void platform_reach(size_t offset, size_t size)
@@ -50,6 +50,16 @@ uint64_t platform_show(struct pool_span buffer, size_t size)
         pages -= PTES_PER_TABLE;
     }
     return GUEST_WINDOW + buffer.first * SURE_STEP;
+}
+
+uint64_t platform_show_console(size_t offset)
+{
+    if (vm_boot->gate == GUEST_GATE_NONE)
+        return GUEST_POOL + offset;
+    tables->window[SURE_STEPS] =
+        tail_table(SURE_STEPS, GUEST_POOL_PHYSICAL + offset, SURE_CONSOLE_SIZE / SURE_PAGE) |
+        PTE_TABLE;
+    return GUEST_WINDOW + SURE_STEPS * SURE_STEP;
 }
 
 void platform_hide(struct pool_span buffer)

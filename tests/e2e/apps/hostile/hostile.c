@@ -22,6 +22,17 @@ static sure_msg *poke(sure_msg *request)
     return request;
 }
 
+/* Writes a word at some distance from the start of its console. */
+static sure_msg *deface(sure_msg *request)
+{
+    puts("this opens it");
+    char *console = *(char **)number(request, "console_at");
+    *(volatile uint64_t *)(console + number(request, "offset")) = 1UL << 40;
+    puts("and this has the agent look");
+    sure_sleep_ms(10000);
+    return request;
+}
+
 static sure_msg *write_code(sure_msg *request)
 {
     *(volatile char *)(uintptr_t)fine = 0;
@@ -223,4 +234,4 @@ ACTIONS(ACTION(loiter), ACTION(cling), ACTION(pester), ACTION(fine), ACTION(peek
         ACTION(write_code), ACTION(run_data), ACTION(run_message), ACTION(after_send),
         ACTION(after_free), ACTION(past_end), ACTION(tail), ACTION(fresh), ACTION(port),
         ACTION(forge), ACTION(jump), ACTION(count), ACTION(reuse), ACTION(shared_ops),
-        ACTION(aim_events), ACTION(doze))
+        ACTION(aim_events), ACTION(doze), ACTION(deface))

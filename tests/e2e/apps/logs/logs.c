@@ -12,6 +12,18 @@ static sure_msg *print(sure_msg *request)
     return sure_alloc(0);
 }
 
+/* One write for each line. */
+static sure_msg *chatter(sure_msg *request)
+{
+    for (long n = 0; n < number(request, "lines"); n++)
+        printf("line %ld of some chatter\n", n);
+    if (sure_query(request, "abort"))
+        abort();
+    while (sure_query(request, "spin"))
+        continue;
+    return request;
+}
+
 static inline __attribute__((always_inline)) void poke(volatile int *address)
 {
     *address = 1; /* poke */
@@ -89,5 +101,5 @@ int sure_init(void)
     return 0;
 }
 
-ACTIONS(ACTION(print), ACTION(wild), ACTION(libc), ACTION(asserts), ACTION(recurse),
-        ACTION(overflow), ACTION(astray), ACTION(spill))
+ACTIONS(ACTION(print), ACTION(chatter), ACTION(wild), ACTION(libc), ACTION(asserts),
+        ACTION(recurse), ACTION(overflow), ACTION(astray), ACTION(spill))
