@@ -78,9 +78,8 @@ static uint32_t find_cell(const struct domain *domain, bool is_seat)
     return domain->cells_used < SURE_CELLS ? domain->cells_used : last_resort;
 }
 
-static int take_cell(struct domain *domain, bool is_seat)
+static int take_cell(struct domain *domain, uint32_t index, bool is_seat)
 {
-    uint32_t index = find_cell(domain, is_seat);
     if (index == SURE_CELLS)
         return -EBUSY;
 
@@ -94,8 +93,25 @@ static int take_cell(struct domain *domain, bool is_seat)
     /* Whatever a guest has written there since it was erased. */
     memset(sure_cell_at(domain->port.pool.base, index), 0, SURE_PAGE);
     cell->use = is_seat ? CELL_SEAT : CELL_LINK;
-    domain->cells_used += index == domain->cells_used;
+    /* A new seat leaves the next cell for its first link. */
+    if (index == domain->cells_used)
+        domain->cells_used = sure_min(index + 1 + is_seat, SURE_CELLS);
     return (int)index;
+}
+
+static int take_seat(struct domain *domain)
+{
+    return take_cell(domain, find_cell(domain, true), true);
+}
+
+/* Next to its callee if it can be, for a VM pays in time and memory for each part that it maps. */
+static int take_link(const struct member *callee)
+{
+    struct domain *domain = callee->domain;
+    uint32_t next = callee->seat + 1;
+    bool is_free = next < domain->cells_used && domain->cells[next].use == CELL_FREE &&
+                   !domain->cells[next].doorbell;
+    return take_cell(domain, is_free ? next : find_cell(domain, false), false);
 }
 
 static void free_cell(struct domain *domain, uint32_t index)
@@ -129,7 +145,7 @@ int domain_open(struct domain *domain, const char *name, uint32_t number)
         .next_id = SURE_AGENT_ID + 1,
         .cap = {UINT64_MAX, UINT64_MAX},
     };
-    int seat = take_cell(domain, true);
+    int seat = take_seat(domain);
     if (seat < 0) {
         domain_close(domain);
         return seat;
@@ -158,7 +174,7 @@ void domain_close(struct domain *domain)
 
 int domain_join(struct domain *domain, struct member *member)
 {
-    int seat = domain->next_id ? take_cell(domain, true) : -EOVERFLOW;
+    int seat = domain->next_id ? take_seat(domain) : -EOVERFLOW;
     if (seat < 0)
         return seat;
     member->domain = domain;
@@ -196,7 +212,7 @@ static int add_link(struct cell plan)
     struct member *caller = plan.ends[LINK_CALLER], *callee = plan.ends[LINK_CALLEE];
     if (caller->links >= caller->max_links || callee->links >= callee->max_links)
         return -EBUSY;
-    int index = take_cell(caller->domain, false);
+    int index = take_link(callee);
     if (index < 0)
         return index;
     struct cell *cell = &caller->domain->cells[index];

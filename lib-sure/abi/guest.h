@@ -79,7 +79,7 @@
 /* ivshmem's doorbell register. Write a seat's number, shifted left by 16. */
 #define GUEST_DOORBELL 0xc
 /* A monitor may add the pool in chunks, each when the guest first reads its first byte. */
-#define GUEST_CHUNK 0x2000000
+#define GUEST_CHUNK 0x1000000
 #define GUEST_CELL_SIZE 0xad000
 
 #ifndef __ASSEMBLER__
