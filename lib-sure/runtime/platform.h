@@ -18,7 +18,7 @@ void platform_reach(size_t offset, size_t size);
 uint64_t platform_show(struct pool_span buffer, size_t size);
 /* Takes them away again, by the time that the function next runs. */
 void platform_hide(struct pool_span buffer);
-/* Shows it the console that lies here in the pool, for good. Returns its address. */
+/* Shows it the console that lies here in the pool, for good. Returns its address, or 0. */
 uint64_t platform_show_console(size_t offset);
 
 /* Whether the runtime may follow this address on the function's behalf. It may still fault. */

@@ -93,14 +93,12 @@ def test_a_message_given_away_is_gone(node, action, size):
     assert_stopped(node, f"/{action}?size={size}", "outside the messages that it owns")
 
 
-@pytest.mark.parametrize(
-    ("offset", "reason"),
-    [(0, "it wrote over its console"), (-8, "it wrote to"), (32 * KIB, "it wrote to")],
-)
-def test_a_function_can_spoil_no_more_than_its_own_console(node, offset, reason):
-    assert_stopped(
-        node, f"/deface?console_at={constant('GUEST_INFO') + 88}&offset={offset}", reason
-    )
+def test_a_function_can_spoil_no_more_than_its_own_console(gated_vm_setup):
+    path = f"/deface?console_at={constant('GUEST_INFO') + 88}&offset="
+    with gated_vm_setup.start(APPS / "hostile") as node:
+        assert_stopped(node, f"{path}0", "it wrote over its console")
+        for offset in (-8, 32 * KIB):
+            assert_stopped(node, f"{path}{offset}", "outside the messages that it owns")
 
 
 def test_a_message_ends_with_its_last_page(node):

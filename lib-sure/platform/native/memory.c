@@ -55,10 +55,8 @@ uint64_t platform_show(struct pool_span buffer, size_t size)
 
 uint64_t platform_show_console(size_t offset)
 {
-    uint64_t address = layout_shift + GUEST_POOL + offset;
-    if (has_window && SYSCALL(pkey_mprotect, address, SURE_CONSOLE_SIZE, READ_WRITE, 0))
-        runtime_die("Linux would not change the protection of its console");
-    return address;
+    (void)offset;
+    return 0; /* a process prints to a pipe */
 }
 
 void platform_hide(struct pool_span buffer)
