@@ -27,7 +27,7 @@ part_of() {
     case $1 in
     lib-sure/languages/python/*) echo python ;;
     tests/unit/* | tests/fuzz/* | scripts/bench/boutique/* | scripts/bench/placement/*) echo unit ;;
-    scripts/bench/baseline/*) echo unit ;;
+    scripts/bench/baseline/* | tests/e2e/loans_probe.c) echo unit ;;
     zstack/tcp/dpdk/*) echo dpdk ;;
     hypervisor-agent/* | lib-host/* | zstack/* | scripts/bench/zstack/*) echo host ;;
     lib-sure/core/* | lib-sure/runtime/* | lib-sure/platform/*) echo runtime ;;

@@ -3,6 +3,7 @@
 #include "abi/bounds.h"
 #include "app/text.h"
 #include "host/host.h"
+#include "host/thread.h"
 #include "log/outlet.h"
 
 #include <errno.h>
@@ -210,7 +211,7 @@ bool log_file_start(int state)
 {
     state_folder = state;
     is_running = true;
-    int error = outlet_start_thread(&writer, save_all);
+    int error = thread_start(&writer, save_all, NULL);
     if (error)
         is_running = false;
     return !error || text_complain("cannot start writing logs: %s", strerror(error));

@@ -2,10 +2,10 @@
 
 #include "abi/bounds.h"
 #include "app/text.h"
+#include "host/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -16,16 +16,6 @@
 
 static int real_stderr = -1, buffer[2];
 static pthread_t thread;
-
-int outlet_start_thread(pthread_t *writer, void *(*run)(void *))
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(writer, NULL, run, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error;
-}
 
 void outlet_await_thread(pthread_t writer)
 {
@@ -50,7 +40,7 @@ bool outlet_open(void)
     fcntl(buffer[1], F_SETPIPE_SZ, BUFFER_SIZE);
     fchmod(buffer[1], S_IWUSR); /* or a monitor could open its end again, in /proc, to read */
 
-    int error = outlet_start_thread(&thread, pass_on);
+    int error = thread_start(&thread, pass_on, NULL);
     if (error) {
         real_stderr = -1;
         return text_complain("cannot buffer the log: %s", strerror(error));

@@ -11,7 +11,5 @@ bool outlet_open(void);
 /* Writes what is left, and puts standard error back. Call it once every child has exited. */
 void outlet_close(void);
 
-/* A thread that writes for the agent. It takes no signals, not even SIGXFSZ. Returns an errno. */
-int outlet_start_thread(pthread_t *writer, void *(*run)(void *));
-/* Waits for it to end, but not for long: it may be stuck. */
+/* Waits for a thread that writes for the agent to end, but not for long: it may be stuck. */
 void outlet_await_thread(pthread_t writer);

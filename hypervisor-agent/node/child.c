@@ -3,6 +3,7 @@
 #include "host/channel.h"
 #include "host/host.h"
 
+#include <err.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
@@ -16,18 +17,18 @@
 
 /*
  * A child's descriptors pass through these low numbers. It then need not copy, and close, the
- * thousands above them. `slots_end` is 0 where the kernel lacks close_range.
+ * thousands above them.
  */
 static int slots[1 + CHILD_MAX_FDS], vacancy, slots_end;
 
 void child_reserve_slots(void)
 {
-    if (close_range(~0U, ~0U, 0) < 0)
-        return;
     int last = vacancy = open("/dev/null", O_RDONLY | O_CLOEXEC);
     for (size_t i = 0; last >= 0 && i < sizeof slots / sizeof *slots; i++)
         last = slots[i] = fcntl(vacancy, F_DUPFD_CLOEXEC, last + 1);
     slots_end = last + 1;
+    if (!slots_end || close_range(~0U, ~0U, 0) < 0)
+        err(1, "cannot start programs without /dev/null, and close_range of Linux 5.9");
 }
 
 static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
@@ -56,7 +57,7 @@ struct spawning {
 
 static bool arrange_fds(const struct spawning *spawning)
 {
-    if (slots_end && close_range(slots_end, ~0U, CLOSE_RANGE_UNSHARE) < 0)
+    if (close_range(slots_end, ~0U, CLOSE_RANGE_UNSHARE) < 0)
         return false;
     /* Out of the way first, since some may have the numbers that others are to get. */
     int count = 1 + (int)spawning->plan->more_fd_count, end = CHANNEL_CHILD_FD + count;
@@ -94,17 +95,17 @@ static int become_child(void *argument)
 static pid_t spawn(const struct child_plan *plan, int channel)
 {
     static char stack[64 * 1024] __attribute__((aligned(16)));
-    struct spawning spawning = {.plan = plan, .fds = {channel}, .agent = getpid()};
-    for (size_t i = 0; i < plan->more_fd_count; i++)
-        spawning.fds[1 + i] = plan->more_fds[i];
-    size_t slots_used = slots_end ? 1 + plan->more_fd_count : 0;
+    if (!slots_end)
+        child_reserve_slots();
+    struct spawning spawning = {.plan = plan, .agent = getpid()};
+    size_t slots_used = 1 + plan->more_fd_count;
     for (size_t i = 0; i < slots_used; i++)
-        spawning.fds[i] = dup3(spawning.fds[i], slots[i], O_CLOEXEC);
+        spawning.fds[i] = dup3(i ? plan->more_fds[i - 1] : channel, slots[i], O_CLOEXEC);
 
     sigset_t all, before;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before);
-    int flags = CLONE_VM | CLONE_VFORK | (slots_end ? CLONE_FILES : 0) | SIGCHLD;
+    int flags = CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD;
     pid_t pid = clone(become_child, stack + sizeof stack, flags, &spawning);
     int error = pid < 0 ? errno : spawning.error;
     for (size_t i = 0; i < slots_used; i++)

@@ -331,6 +331,17 @@ def test_retained_messages_are_replaced_cleared_and_bounded(node, client):
         assert device.publish(f"mqtt/both/{topic}", retain=True) == 0
 
 
+def test_a_limit_on_the_size_of_files_does_not_end_the_gateway(node, client):
+    pid, device, since = gateway(node), client(), len(node.log)
+    usual = resource.prlimit(pid, resource.RLIMIT_FSIZE)
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, usual[1]))
+    assert device.publish("mqtt/both/limited", b"kept", retain=True) == 0
+    wait_for_log(node, "will try again: File too large", since)
+    assert gateway(node) == pid
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, usual)
+    assert device.publish("mqtt/both/limited", retain=True) == 0
+
+
 def test_retained_messages_outlast_a_restart_but_not_their_app(host_setup, dial, tmp_path):
     def retained(node):
         wire = dial(node)

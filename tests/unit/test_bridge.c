@@ -235,6 +235,7 @@ static void a_function_has_only_so_many_requests_waiting(void **state)
     (void)state;
     enum { MOST = 16384 };
     static struct exchange *exchanges;
+    ended.count = 0;
     assert_non_null(exchanges = calloc(MOST + 1, sizeof *exchanges));
     for (size_t i = 0; i <= MOST; i++) {
         exchanges[i] = (struct exchange){.service = service_numbered(FAR), .done = note_end};
@@ -299,9 +300,105 @@ static void held_events_are_seldom_tried_and_keep_their_order(void **state)
     assert_ptr_equal(tries.next, events + HELD + 1);
 }
 
+static void on_patience(struct ev_loop *loop, ev_timer *timer, int events)
+{
+    (void)loop, (void)timer, (void)events;
+}
+
+/* Its end of a new link from the gateway, which has the cell after its seat. */
+static void add_instance(struct sure_link *link, struct sure_port *own, uint32_t number,
+                         uint32_t seat)
+{
+    *own =
+        (struct sure_port){.pool = {service_numbered(number)->domain->port.pool.base, 100 + seat},
+                           .ring_doorbell = ring_nobody};
+    struct sure_control up = {
+        .cell = seat + 1, .peer = own->pool.self, .peer_seat = seat, .target = number};
+    obey((struct gateway_order){SURE_CONTROL_LINK_UP, number, .control = up},
+         eventfd(0, EFD_NONBLOCK), -1);
+    up = (struct sure_control){.cell = seat + 1, .peer = GATEWAY_ID, .peer_seat = GATEWAY_SEAT};
+    link_open(link, own, &up, LINK_CALLEE);
+}
+
+/* No doorbell follows a death, and the pump has tried the event before it ends the dead calls. */
+static void a_death_that_frees_a_flow_keeps_the_loop_awake(void **state)
+{
+    (void)state;
+    enum { OWN = 3, OLD_SEAT = 10, NEW_SEAT = 20 };
+    static struct sure_flow flow;
+    static struct exchange first, second;
+    struct sure_port ports[2];
+    struct sure_link old, new;
+    struct sure_message message;
+    add_domain(OWN, 0);
+    add_instance(&old, &ports[0], OWN, OLD_SEAT);
+    first = second =
+        (struct exchange){.service = service_numbered(OWN), .flow = &flow, .done = note_end};
+    exchange_start(&first);
+    ev_run(EV_DEFAULT, EVRUN_NOWAIT);
+    assert_int_equal(link_peek(&old, &message), 1);
+    link_consume(&old);
+    port_flush(&ports[0]);
+
+    struct sure_control gone = {.cell = old.cell, .target = OWN};
+    obey((struct gateway_order){SURE_CONTROL_DRAIN, OWN, .control = gone}, -1, -1);
+    add_instance(&new, &ports[1], OWN, NEW_SEAT);
+    exchange_start(&second);
+    ev_run(EV_DEFAULT, EVRUN_NOWAIT);
+    assert_int_equal(link_peek(&new, &message), 0);
+
+    obey((struct gateway_order){SURE_CONTROL_LINK_DOWN, OWN, .control = gone}, -1, -1);
+    static ev_timer patience;
+    ev_timer_init(&patience, on_patience, 5, 0);
+    ev_timer_start(EV_DEFAULT, &patience);
+    ev_run(EV_DEFAULT, EVRUN_ONCE);
+    assert_ptr_equal(ended.last, &first);
+    assert_int_equal(ended.status, -ECONNRESET);
+    assert_true(ev_is_active(&patience));
+    ev_timer_stop(EV_DEFAULT, &patience);
+    ev_run(EV_DEFAULT, EVRUN_NOWAIT);
+    assert_int_equal(link_peek(&new, &message), 1);
+}
+
+static void assert_refused_at(struct exchange *request, uint64_t now)
+{
+    ended.last = NULL;
+    exchanges_send(request->service->domain, now);
+    assert_ptr_equal(ended.last, request);
+    assert_int_equal(ended.status, -EAGAIN);
+}
+
+static void a_request_over_its_rate_does_not_wait_for_held_events(void **state)
+{
+    (void)state;
+    enum { OWN = 4 };
+    static struct sure_flow flow = {.under_way = 1}; /* at an instance that has gone */
+    static struct exchange event, request;
+    add_domain(OWN, 0);
+    struct service *own = service_numbered(OWN);
+    event = (struct exchange){.service = own, .flow = &flow};
+    request = (struct exchange){.service = own, .done = note_end};
+    exchange_start(&event);
+    uint64_t now = node_clock();
+    exchanges_send(own->domain, now);
+
+    own->watch.rate = (struct sure_rate){.cost = SURE_SECOND}; /* no burst, so none may pass */
+    exchange_start(&request);
+    assert_refused_at(&request, now + 1); /* too soon to try the event again */
+
+    static struct exchange unseen;
+    unseen = (struct exchange){.service = own, .flow = &flow, .deadline = SURE_NEVER};
+    exchange_start(&request);
+    exchange_repeat(&unseen); /* which goes ahead of it */
+    assert_refused_at(&request, now + 2);
+    assert_int_equal(own->waiting_count, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_death_that_frees_a_flow_keeps_the_loop_awake),
+        cmocka_unit_test(a_request_over_its_rate_does_not_wait_for_held_events),
         cmocka_unit_test(an_event_does_not_leave_its_domain),
         cmocka_unit_test(large_requests_past_the_quota_stay_in_their_ring),
         cmocka_unit_test(replies_fail_past_twice_the_heap_that_requests_get),

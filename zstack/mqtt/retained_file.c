@@ -4,6 +4,7 @@
  */
 #include "mqtt/retained.h"
 
+#include "host/thread.h"
 #include "mqtt/mqtt.h"
 #include "mqtt/notice.h"
 
@@ -80,8 +81,7 @@ static void start_job(struct realm *realm)
                          sure_min(each->message->expires, UINT32_MAX), 1);
         buffer_append(&job.content, publish->payload.data, publish->payload.size);
     }
-    int error =
-        job.content.has_failed ? ENOMEM : pthread_create(&job.thread, NULL, write_file, EV_DEFAULT);
+    int error = job.content.has_failed ? ENOMEM : thread_start(&job.thread, write_file, EV_DEFAULT);
     if (error) {
         job.error = error;
         end_job();

@@ -166,7 +166,9 @@ static void fail(struct exchange *exchange, int error)
                     &(struct reply){.status = error, .retry_after = exchange->retry_after});
 }
 
-/* An event cannot follow its publisher's last to where requests no longer go, nor can a later one.
+/*
+ * An event cannot follow its publisher's last to where requests no longer go, nor can a later one.
+ * A send cannot tell: it may have stopped at the quota, before it looked for a link.
  */
 static bool waits_for_its_flow(const struct exchange *exchange)
 {

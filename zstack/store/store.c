@@ -3,13 +3,13 @@
  * its own. Lanes with work take turns on a crew of threads, and a lane has one thread at most. So a
  * busy store leaves the rest to others, an idle one has none, and no read waits for an fsync.
  */
+#include "host/thread.h"
 #include "store/database.h"
 #include "store/gather.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <search.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/eventfd.h>
@@ -126,12 +126,8 @@ static void *work(void *argument)
 
 static int add_thread(struct crew *crew)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t thread;
-    int error = pthread_create(&thread, NULL, work, crew);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = thread_start(&thread, work, crew);
     crew->threads += !error;
     return -error;
 }

@@ -1,12 +1,12 @@
 #include "tcp/crew.h"
 
+#include "host/thread.h"
 #include "tcp/spare_cores.h"
 
 #include <errno.h>
 #include <ev.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -44,14 +44,8 @@ static void *help(void *unused)
 /* Makes do with the threads that it can get. */
 static void set_helpers(unsigned wanted)
 {
-    if (hired < wanted) {
-        sigset_t all, before;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &before);
-        for (pthread_t thread; hired < wanted && !pthread_create(&thread, NULL, help, NULL);)
-            hired++;
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
-    }
+    for (pthread_t thread; hired < wanted && !thread_start(&thread, help, NULL);)
+        hired++;
     helpers = MIN(wanted, hired);
 }
 

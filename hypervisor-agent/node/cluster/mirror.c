@@ -3,6 +3,7 @@
 #include "app/files.h"
 #include "app/text.h"
 #include "host/host.h"
+#include "host/thread.h"
 #include "node/cluster/base64.h"
 #include "node/cluster/etcd.h"
 #include "node/cluster/seal.h"
@@ -10,7 +11,6 @@
 #include <err.h>
 #include <ev.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -344,14 +344,9 @@ enum mirror_state mirror_open(const struct node_cluster *options, const struct m
 
 void mirror_start(void)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     pthread_t reading;
-    if (pthread_create(&reading, NULL, follow, NULL) ||
-        pthread_create(&writing, NULL, write_all, NULL))
+    if (thread_start(&reading, follow, NULL) || thread_start(&writing, write_all, NULL))
         errx(1, "cannot start the threads for etcd");
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 void mirror_stop(void)

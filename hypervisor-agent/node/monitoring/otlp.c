@@ -1,10 +1,10 @@
 #include "node/monitoring/otlp.h"
 
 #include "app/text.h"
+#include "host/thread.h"
 
 #include <curl/curl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -135,11 +135,7 @@ bool otlp_open(const char *url)
         return text_complain("cannot set libcurl up for --otlp");
 
     curl = easy;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, NULL, export_batches, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = thread_start(&thread, export_batches, NULL);
     if (error)
         curl = NULL;
     return !error || text_complain("cannot start a thread for --otlp: %s", strerror(error));
