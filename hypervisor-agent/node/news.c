@@ -25,20 +25,13 @@ static bool send_what_fits(struct instance *instance)
     return true;
 }
 
-/* So that no call passes under an old policy. */
-static void pause_calls(struct instance *instance, bool pauses)
-{
-    struct sure_control order = {.target = SURE_INBOUND, .error = pauses ? -EAGAIN : 0};
-    instance->member.tell(&instance->member, SURE_CONTROL_POLICY, &order);
-}
-
 static void on_retry(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)events;
     if (!send_what_fits(timer->data))
         return;
     ev_timer_stop(loop, timer);
-    pause_calls(timer->data, false);
+    instance_send(timer->data, SURE_CONTROL_RESUME, NULL, 0);
 }
 
 void news_tell(struct instance *instance, uint32_t target)
@@ -47,7 +40,7 @@ void news_tell(struct instance *instance, uint32_t target)
     instance->has_news[target] = true;
     if (ev_is_active(retry) || send_what_fits(instance))
         return;
-    pause_calls(instance, true);
+    instance_send(instance, SURE_CONTROL_PAUSE, NULL, 0); /* no call may pass under an old policy */
     ev_timer_init(retry, on_retry, RETRY_SECONDS, RETRY_SECONDS);
     retry->data = instance;
     ev_timer_start(EV_DEFAULT, retry);

@@ -119,7 +119,9 @@ enum sure_control_kind {
     SURE_CONTROL_LINK_DOWN, /* cell, target; its peer has gone */
     SURE_CONTROL_DRAIN,     /* cell, target; send no new request there */
     SURE_CONTROL_REFUSED, /* target, parent, error, until; with no error, use the links you have */
-    SURE_CONTROL_POLICY,  /* target, policy. For SURE_INBOUND: calls wait while `error` is set */
+    SURE_CONTROL_POLICY,  /* target, policy */
+    SURE_CONTROL_PAUSE,   /* calls wait, as a policy is on its way; no body */
+    SURE_CONTROL_RESUME,  /* no body */
     SURE_CONTROL_STOP,    /* say DRAINED once no request is open; no body */
     SURE_CONTROL_SETTING, /* before GO; the body is a struct sure_setting */
     SURE_CONTROL_SUBSCRIBERS, /* before GO; the body is more of the table of abi/topic.h */

@@ -78,8 +78,6 @@ static void obey(int kind, const struct sure_control *control)
     } else if (inbound) {
         if (kind == SURE_CONTROL_LINK_DOWN)
             callee_link_down(control->cell);
-        if (kind == SURE_CONTROL_POLICY)
-            runtime.awaits_policy = control->error;
     } else if (kind == SURE_CONTROL_POLICY) {
         runtime.policy.targets[control->target] = control->policy;
     } else {
@@ -99,6 +97,8 @@ void agent_poll(void)
             runtime.serving = true;
         else if (kind == SURE_CONTROL_STOP)
             runtime.stopping = true;
+        else if (kind == SURE_CONTROL_PAUSE || kind == SURE_CONTROL_RESUME)
+            runtime.awaits_policy = kind == SURE_CONTROL_PAUSE;
         else if (kind == SURE_CONTROL_SETTING)
             configure(&body.setting, size);
         else if (kind == SURE_CONTROL_SUBSCRIBERS)

@@ -173,8 +173,8 @@ static int last_refusal(struct sure_link *line)
     int refusal = 0, pause = 0;
     for (struct sure_message message; link_peek(line, &message) > 0; link_consume(line)) {
         const struct sure_control *control = (const struct sure_control *)message.body;
-        if (message.status == SURE_CONTROL_POLICY && control->target == SURE_INBOUND)
-            pause = control->error;
+        if (message.status == SURE_CONTROL_PAUSE || message.status == SURE_CONTROL_RESUME)
+            pause = message.status == SURE_CONTROL_PAUSE ? -EAGAIN : 0;
         else if (message.status == SURE_CONTROL_POLICY)
             refusal = control->policy.refusal;
     }

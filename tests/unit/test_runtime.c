@@ -243,12 +243,10 @@ static void calls_wait_for_a_new_policy_until_their_deadlines(void **state)
     (void)state;
     send_requests(add_link(false), 1);
     assert_int_equal(take_all(), 1);
-    struct sure_control pause = {.target = SURE_INBOUND, .error = -EAGAIN};
-    tell(SURE_CONTROL_POLICY, &pause, sizeof pause);
+    tell(SURE_CONTROL_PAUSE, NULL, 0);
     assert_int_equal(result_of_call(SURE_NEVER), SURE_OP_PENDING);
     assert_int_equal(result_of_call(0), -ETIMEDOUT);
-    pause.error = 0;
-    tell(SURE_CONTROL_POLICY, &pause, sizeof pause);
+    tell(SURE_CONTROL_RESUME, NULL, 0);
     assert_int_equal(result_of_call(SURE_NEVER), -ENOENT);
 }
 
