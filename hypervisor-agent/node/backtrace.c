@@ -15,7 +15,8 @@
 #include <unistd.h>
 
 #define DOMAIN_COST (5 * SURE_SECOND)
-#define DOMAIN_BURST (9 * DOMAIN_COST) /* and one more */
+#define DOMAIN_MOST 10 /* at once, and waiting */
+#define DOMAIN_BURST ((DOMAIN_MOST - 1) * DOMAIN_COST)
 #define MAX_WAITING 32
 /* In the long run, a child is at work for one part of the time in this many. */
 #define NODE_SHARE 10
@@ -27,6 +28,8 @@ enum { IMAGE, SKELETON, OUTPUT, FD_COUNT }; /* in the order of enum backtrace_fd
 struct request {
     struct log log;
     int fds[FD_COUNT];
+    const void *domain; /* only to compare */
+    size_t rank;        /* how many of that domain's it came behind */
     STAILQ_ENTRY(request) entry;
 };
 
@@ -118,12 +121,38 @@ static bool copy_skeleton(struct sure_seat *seat, int file)
     return copied;
 }
 
+static size_t count_waiting(const void *domain)
+{
+    size_t count = 0;
+    const struct request *request;
+    STAILQ_FOREACH (request, &requests, entry)
+        count += request->domain == domain;
+    return count;
+}
+
+/* Domains take turns, so one whose images are slow to read holds up no other for long. */
+static void enqueue(struct request *request)
+{
+    struct request *before = STAILQ_FIRST(&requests), *each;
+    STAILQ_FOREACH (each, &requests, entry)
+        if (each->rank <= request->rank || each->domain == request->domain)
+            before = each;
+    if (before)
+        STAILQ_INSERT_AFTER(&requests, before, request, entry);
+    else
+        STAILQ_INSERT_HEAD(&requests, request, entry);
+    if (++request_count == 1)
+        plan_turn();
+}
+
 void backtrace_request(struct log *log, struct rate *rate, struct sure_seat *seat,
                        const char *image)
 {
     if (CRASH_FIELD(seat, magic) != CRASH_MAGIC)
         return;
-    if (rate_is_exceeded(rate, DOMAIN_BURST) || request_count == MAX_WAITING) {
+    size_t rank = count_waiting(rate);
+    if (rate_is_exceeded(rate, DOMAIN_BURST) || rank == DOMAIN_MOST ||
+        request_count == MAX_WAITING) {
         log_note(log, "has no backtrace: there have been too many of late");
         return;
     }
@@ -140,9 +169,9 @@ void backtrace_request(struct log *log, struct rate *rate, struct sure_seat *sea
     struct request *request = host_calloc(1, sizeof *request);
     log_open_copy(&request->log, log);
     memcpy(request->fds, fds, sizeof fds);
-    STAILQ_INSERT_TAIL(&requests, request, entry);
-    if (++request_count == 1)
-        plan_turn();
+    request->domain = rate;
+    request->rank = rank;
+    enqueue(request);
 }
 
 void backtrace_cancel_all(void)
