@@ -155,6 +155,7 @@ static void end_line(struct log_stream *stream)
     else
         stream->is_over_rate = true;
     stream->line_size = 0;
+    ev_timer_stop(EV_DEFAULT, &stream->flusher); /* the next line gets its own time */
 }
 
 /* Lines are cut and dropped only after redaction, or a part of a secret could slip through. */
@@ -200,13 +201,10 @@ void log_write(struct log_stream *stream, const char *text, size_t size)
     stream->is_over_rate = false;
     if (stream->line_size)
         start_soon(&stream->flusher);
-    else
-        ev_timer_stop(EV_DEFAULT, &stream->flusher);
 }
 
 void log_flush(struct log_stream *stream)
 {
-    ev_timer_stop(EV_DEFAULT, &stream->flusher);
     redactor_finish(stream->log->secrets, &stream->redaction);
     end_unfinished_line(stream);
     confess(stream->log);

@@ -23,11 +23,13 @@ static size_t send_through_gate(const char *text, size_t size)
 
 static size_t append(struct sure_console *console, const char *text, size_t size)
 {
-    uint64_t written = console->written, room;
-    for (bool has_told = false; !(room = console->consumed + SURE_CONSOLE_TEXT - written);
+    uint64_t written = console->written;
+    size = sure_min(size, SURE_MAX_LOG);
+    /* Room for all of it, or a line would be left in halves for as long as the agent is busy. */
+    for (bool has_told = false; written + size - console->consumed > SURE_CONSOLE_TEXT;
          has_told = true)
         has_told ? batch_sleep(function_now() + WAIT_FOR_ROOM) : tell_agent(NULL, 0);
-    size = sure_console_run(written, sure_min(size, room));
+    size = sure_console_run(written, size);
     memcpy(console->text + written % SURE_CONSOLE_TEXT, text, size);
     console->written = written + size;
     if (!console->is_watched)
