@@ -85,6 +85,7 @@ KEEPER := $(call sources,hypervisor-agent/libvirt) $(HOST) \
 	$(addprefix hypervisor-agent/app/,files.c text.c)
 GATEWAY := $(CORE) $(CONTRACT) $(HOST) \
 	$(call sources,zstack $(addprefix zstack/,coap events http mqtt outbound peer plane store tcp tls))
+GATEWAY_LIBS := -lev -ljansson -lsqlite3 -lssl -lcrypto
 AGENT_LIBS := -lyaml -ljansson -lcurl -lev -lmicrohttpd -lsqlite3 -lssl -lcrypto -lm
 
 $(O)/obj/llhttp.o: | $(O)/config.h
@@ -96,7 +97,7 @@ $(O)/sure: $(call objects,host,$(AGENT))
 	$(call link,host) $(AGENT_LIBS)
 
 $(O)/sure-gateway: $(call objects,host,$(GATEWAY)) $(O)/obj/llhttp.o
-	$(call link,host) -lev -ljansson -lsqlite3 -lssl -lcrypto
+	$(call link,host) $(GATEWAY_LIBS)
 
 # Static, because it starts once per instance.
 $(O)/sure-kvm: $(call objects,host,$(MONITOR))

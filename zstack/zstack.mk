@@ -44,7 +44,7 @@ $(eval $(call part,fstack))
 $(O)/sure-gateway-fstack: $(call objects,host,$(GATEWAY)) $(O)/obj/llhttp.o \
 		$(call objects,fstack,$(call sources,zstack/tcp/fstack))
 	$(call link,fstack) -Wl,-z,nostart-stop-gc,--whole-archive $(FSTACK)/lib/libfstack.a \
-		-Wl,--no-whole-archive $$(pkg-config --libs libdpdk) -lev -lsqlite3 -lssl -lcrypto -lm
+		-Wl,--no-whole-archive $$(pkg-config --libs libdpdk) $(GATEWAY_LIBS) -lm
 endif
 
 programs: $(addprefix $(O)/,$(PROGRAMS) $(MODULES))

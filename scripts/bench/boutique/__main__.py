@@ -2,7 +2,9 @@
 
 import argparse
 import os
+import re
 import resource
+import shutil
 import sys
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -64,6 +66,14 @@ def start_shops(session: Session) -> list[tuple[Shop, Baselines]]:
     return [together, (sure, {"boutique-two-nodes": [mesh]})]
 
 
+def start_untuned(session: Session) -> Shop:
+    """The shop without its manifest's `concurrency`."""
+    file = shutil.copytree(APP, session.scratch / "untuned") / "sure.yaml"
+    file.write_text(re.sub(r" *concurrency:.*\n", "", file.read_text()))
+    node = session.node(file.parent, state=disk.folder(session) / "untuned")
+    return Shop("SURE", node.port, [node.process.pid])
+
+
 def rows_of(sure: Trial, baselines: Mapping[str, Sequence[Trial]]) -> list[Row]:
     rows = []
     for figure in FIGURES:
@@ -90,11 +100,15 @@ def declare(session: Session) -> list[Row]:
     together, *apart = start_shops(session)
     load = programs.load_generator("boutique")
     generator = Generator(load, *((150, 400) if session.quick else (500, 1600)))
-    # Starts the instances and fills the pools of connections. A few clients soon reach a checkout.
+
+    def warm_up(shop: Shop) -> None:
+        """Starts the instances and fills the pools of connections. A few clients soon check out."""
+        for clients in (16, max(CLIENTS)):
+            Generator(load, warm_up_ms=0, ms=300).run(shop, clients, seed=0)
+
     for sure, baselines in (together, *apart):
         for shop in chain([sure], *baselines.values()):
-            for clients in (16, max(CLIENTS)):
-                Generator(load, warm_up_ms=0, ms=300).run(shop, clients, seed=0)
+            warm_up(shop)
 
     trial = cache(partial(Trial, generator))
 
@@ -119,6 +133,11 @@ def declare(session: Session) -> list[Row]:
     rows = [row for clients in CLIENTS for row in compare(*together, clients)]
     for shops in apart:
         rows += compare(*shops, min(CLIENTS)) + compare(*shops, max(CLIENTS))
+    if not session.quick:
+        untuned = start_untuned(session)
+        warm_up(untuned)
+        processes = together[1]["boutique-tcp"]
+        rows += compare(untuned, {"boutique-tcp, default concurrency": processes}, max(CLIENTS))
     return rows
 
 

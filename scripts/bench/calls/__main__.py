@@ -1,5 +1,6 @@
 """The calls benchmark. driver.c and the peers do the timing; this file says what to time."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from harness import runner
 from harness.node import BUILD, Node
-from harness.rows import BenchError, Contender, Row, Unit
+from harness.rows import MICROSECONDS, BenchError, Contender, Row, Unit
 from harness.session import Session, describe, output_of
 
 from ..baseline import programs
@@ -20,6 +21,7 @@ KIB = 1 << 10
 MIB = 1 << 20
 INSTRUCTIONS = Unit("instructions", more_is_better=False)
 MPK_BUDGET = 100
+PAGES = 1024
 
 Rivals = Callable[[Load], Sequence[Contender]]
 
@@ -46,6 +48,24 @@ def spell(size: int) -> str:
 def beside(row: Row, name: str, rivals: Sequence[Contender], target: float | None = None) -> Row:
     """The same figure of SURE's, and another baseline."""
     return Row(f"{row.name}, beside {name}", row.unit, row.sure, rivals, target)
+
+
+def sleep_row(session: Session, ms: int, tcp: Rivals) -> Row:
+    """On one core spinning never ends in work, so each way of a round trip ends in a sleep."""
+    os.sched_setaffinity(0, peers.CPUS[:1])
+    node = session.node(HERE, "--trusted")
+    os.sched_setaffinity(0, peers.CPUS)
+
+    def one_way(there_and_back: Contender) -> Contender:
+        return Contender(there_and_back.name, lambda: there_and_back.measure() / 2)
+
+    sure, rival = one_way(through_sure(node, ONE, ms)), one_way(tcp(ONE)[0])
+    return Row("64 B one way, trusted, with a sleep and its doorbell", MICROSECONDS, sure, [rival])
+
+
+def touch_row(node: Node) -> Row:
+    sure = Contender("SURE", lambda: ask_driver(node, f"/touch?pages={PAGES}"))
+    return Row("first touch of a page", MICROSECONDS, sure, [peers.touching(PAGES)])
 
 
 def target_rows(session: Session, ms: int, tcp: Rivals) -> list[Row]:
@@ -77,6 +97,8 @@ def target_rows(session: Session, ms: int, tcp: Rivals) -> list[Row]:
             gated_row(f"{spell(size)} over, read and back", Load("reader", size))
             for size in (KIB * 4**step for step in range(8))
         ),
+        sleep_row(session, ms, tcp),
+        touch_row(gated_node),
     ]
 
 

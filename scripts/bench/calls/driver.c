@@ -2,6 +2,7 @@
  * Times work inside a function, and answers with the microseconds that each operation took.
  *
  *   /gate?ms=T                                bare gate crossings
+ *   /touch?pages=N                            first writes to pages
  *   /calls?ms=T&to=FUNCTION&size=S&callers=N  calls; send N of these at once, one for each caller
  */
 #include "payload.h"
@@ -10,6 +11,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sure.h>
+#include <sys/mman.h>
+
+#define PAGE 4096
 
 /* In and out of the runtime with nothing to do. In libsure.a, but no part of the API. */
 void sure_gate_cross(void);
@@ -29,6 +33,21 @@ static int time_crossings(const sure_msg *request)
     do
         sure_gate_cross();
     while (window_count(&window));
+    return 0;
+}
+
+/* They are never given back, so that the next request's are fresh too. */
+static int time_touches(const sure_msg *request)
+{
+    size_t pages = number(request, "pages");
+    volatile char *fresh =
+        mmap(NULL, pages * PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (fresh == MAP_FAILED)
+        return -errno;
+    double start = window_now_us();
+    for (size_t page = 0; page < pages; page++)
+        fresh[page * PAGE] = 1;
+    window.us_each = (window_now_us() - start) / pages;
     return 0;
 }
 
@@ -83,8 +102,10 @@ static int time_calls(const sure_msg *request)
 
 sure_msg *sure_handle(sure_msg *request)
 {
-    bool gate = strcmp(sure_path(request), "/gate") == 0;
-    int error = gate ? time_crossings(request) : time_calls(request);
+    const char *path = sure_path(request);
+    int error = strcmp(path, "/gate") == 0    ? time_crossings(request)
+                : strcmp(path, "/touch") == 0 ? time_touches(request)
+                                              : time_calls(request);
     if (!error)
         return sure_printf("%.9g\n", window.us_each);
     sure_msg *reply = sure_printf("%s\n", strerror(-error));

@@ -1,7 +1,9 @@
 """The set-ups of each peer: a client and a server, as two processes."""
 
+import mmap
 import os
 import tempfile
+import time
 from pathlib import Path
 
 from harness.rows import Contender
@@ -35,6 +37,19 @@ def through_grpc(session: Session, program: Path, load: Load, ms: int) -> list[C
             command = (program, new_address(session), waiting, load.callers, ms)
             contenders.append(_pair(f"{name}, {cores}", load, cpu, *command))
     return contenders
+
+
+def touching(pages: int) -> Contender:
+    """Microseconds for this process's first write to a page."""
+
+    def measure() -> float:
+        with mmap.mmap(-1, pages * mmap.PAGESIZE, mmap.MAP_PRIVATE) as fresh:
+            fresh.madvise(mmap.MADV_NOHUGEPAGE)
+            start = time.perf_counter()
+            fresh[:: mmap.PAGESIZE] = bytes(pages)
+            return 1e6 * (time.perf_counter() - start) / pages
+
+    return Contender("a process", measure)
 
 
 def through_iceoryx(session: Session, program: Path, ms: int) -> list[Contender]:

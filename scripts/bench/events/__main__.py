@@ -8,7 +8,7 @@ from itertools import islice
 from operator import itemgetter
 from pathlib import Path
 
-from harness import processes, runner
+from harness import memory, processes, runner
 from harness.examples import generator_of
 from harness.node import ROOT, Node
 from harness.rows import MICROSECONDS, BenchError, Contender, Row, Unit
@@ -16,6 +16,7 @@ from harness.session import Session, output_of
 from harness.shared import sharing_runs
 
 from ..baseline import disk, manifest, programs, services
+from ..growth.devices import mqtt_client
 from . import mosquitto
 
 CHAIN = Path(__file__).with_name("chain")
@@ -24,6 +25,8 @@ SENSORS = (1, 64, 1024)  # each has one event under way
 TARGET = 3  # with the most sensors, against the baseline at its best
 RATE = Unit("events/s", more_is_better=True)
 MILLISECONDS = Unit("ms", more_is_better=False)
+KIB = Unit("KiB", more_is_better=False)
+IDLE_CLIENTS = 900  # within the usual limit on open files
 MOTIONS = 20
 SETTLE_SECONDS = 0.1  # in which a node replaces the blank VMs that it has used
 
@@ -91,6 +94,28 @@ def chain_rows(session: Session) -> Iterator[Row]:
         yield Row(f"chain, QoS {qos}", RATE, rate, [each[0] for each in all_rivals], TARGET)
         name = f"chain, QoS {qos}, CPU per event"
         yield Row(name, MICROSECONDS, cpu, [each[1] for each in all_rivals])
+
+
+def idle_client_row(outer: Session) -> Row:
+    """Each round has new servers, since a used heap has room to spare."""
+
+    def gateway(session: Session) -> tuple[int, int]:
+        node = session.node(CHAIN, "--mqtt", "127.0.0.1:0")
+        return node.port_of("mqtt"), processes.gateway_of(node)
+
+    def weigh(start: Callable[[Session], tuple[int, int]]) -> float:
+        with Session(quick=outer.quick, vmms=outer.vmms, gate=outer.gate) as session:
+            port, pid = start(session)
+            mqtt_client(port, session, "chain/out")
+            before = memory.own_mib(pid)
+            for _ in range(IDLE_CLIENTS):
+                mqtt_client(port, session, "chain/out")
+            grown = memory.own_mib(pid) - before
+        return 1024 * grown / IDLE_CLIENTS
+
+    sure = Contender("SURE", partial(weigh, gateway))
+    broker = Contender("mosquitto", partial(weigh, partial(mosquitto.start, no_delay=True)))
+    return Row("memory of an idle client with one subscription", KIB, sure, [broker])
 
 
 def motion_episodes() -> Iterator[list[list[Exchange]]]:
@@ -169,6 +194,7 @@ def declare(session: Session) -> list[Row]:
         *chain_rows(session),
         *app_rows(session, MOTION, "lights/#", motion_episodes, f"each of {MOTIONS} more"),
         *app_rows(session, PARKING, "charges/#", parking_episodes, "the rest of the burst"),
+        idle_client_row(session),
     ]
 
 

@@ -3,6 +3,7 @@
 import itertools
 import socket
 from contextlib import ExitStack
+from functools import partial
 
 from harness.node import PATIENCE
 from harness.session import Session
@@ -42,15 +43,16 @@ def _hear(peer: socket.socket, packets: bytes) -> None:
     expect(packets.startswith(fill(peer, 0, len(packets))), True)
 
 
-def mqtt(session: Session) -> list[Series]:
-    port = workshop(session).node.port_of("mqtt")
+def mqtt_client(port: int, stack: ExitStack, *filters: str) -> socket.socket:
+    peer = connect(stack, port)
+    hello = _packet(CONNECT, _text("MQTT"), b"\x04\x02\x00\x00", _text(""))
+    wishes = (_packet(SUBSCRIBE, PACKET_ID, _text(each), b"\0") for each in filters)
+    _exchange(peer, hello + b"".join(wishes), CONNACK + SUBACK * len(filters))
+    return peer
 
-    def client(stack: ExitStack, *filters: str) -> socket.socket:
-        peer = connect(stack, port)
-        hello = _packet(CONNECT, _text("MQTT"), b"\x04\x02\x00\x00", _text(""))
-        wishes = (_packet(SUBSCRIBE, PACKET_ID, _text(each), b"\0") for each in filters)
-        _exchange(peer, hello + b"".join(wishes), CONNACK + SUBACK * len(filters))
-        return peer
+
+def mqtt(session: Session) -> list[Series]:
+    client = partial(mqtt_client, workshop(session).node.port_of("mqtt"))
 
     def passing(sender: socket.socket, hearers: list[socket.socket], packet: bytes) -> Run:
         def run() -> None:

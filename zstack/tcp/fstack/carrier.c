@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <ff_api.h>
 #include <netinet/tcp.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -18,6 +19,11 @@
 #define MAX_FD (1 << 20)
 #define BACKLOG 32767
 
+/* FreeBSD's own numbers, which F-Stack's installed headers leave out. */
+#define BSD_FIONWRITE 0x40046677UL
+static const int tcp_states_sysctl[] = {4, AF_INET, IPPROTO_TCP, 16}; /* net.inet.tcp.states */
+enum { BSD_FIN_WAIT_1 = 6, BSD_CLOSING, BSD_LAST_ACK, BSD_TCP_STATES = 11 };
+
 struct listener {
     socket_factory *factory;
     void *context;
@@ -25,7 +31,7 @@ struct listener {
 
 /* By descriptor, since a callback may close a socket that has an event in the same batch. */
 static struct socket *sockets[MAX_FD];
-static int queue;
+static int queue, highest_fd;
 
 static void watch(int fd, short filter, unsigned short flags, struct listener *listener)
 {
@@ -100,6 +106,7 @@ static int prepare(int fd)
 static void adopt(struct socket *socket, int fd, struct in_addr peer, enum socket_event event)
 {
     sockets[fd] = socket;
+    highest_fd = MAX(highest_fd, fd);
     socket->carrier = &carrier;
     socket->io.fd = fd;
     inet_ntop(AF_INET, &peer, socket->peer, sizeof socket->peer);
@@ -152,15 +159,28 @@ static void take_over(struct ev_loop *loop, ev_timer *timer, int events)
     ff_run(turn, NULL);
 }
 
+static bool has_address(struct in_addr address)
+{
+    struct sockaddr_in own = {.sin_family = AF_INET, .sin_addr = address};
+    int fd = ff_socket(AF_INET, SOCK_STREAM, 0);
+    bool is_bound = ff_bind(fd, (struct linux_sockaddr *)&own, sizeof own) == 0;
+    ff_close(fd);
+    return is_bound;
+}
+
 static const char *fstack_open(const struct stack_settings *settings)
 {
     static ev_timer start;
     char *argv[] = {"sure-gateway", "--conf", (char *)settings->name, "--proc-type=primary", NULL};
     if (access(settings->name, R_OK) < 0)
         return "it cannot be read; give the path of F-Stack's config.ini";
+    dup2(STDERR_FILENO, STDOUT_FILENO); /* where F-Stack says what is wrong with that file */
+    setlinebuf(stdout);
     ff_init(sizeof argv / sizeof *argv - 1, argv); /* which exits if it fails */
     if ((queue = ff_kqueue()) < 0)
         return "F-Stack has no memory; raise `memory` in that file";
+    if (!has_address(settings->address))
+        return "no port in it has --dpdk-address as its `addr`; make the two the same";
     ev_timer_init(&start, take_over, 0, 0);
     ev_timer_start(EV_DEFAULT, &start);
     return NULL;
@@ -199,8 +219,21 @@ static int fstack_connect(struct socket *socket, struct in_addr address, uint16_
     return 0;
 }
 
+static bool fstack_is_sending(void)
+{
+    for (int fd = 0, queued; fd <= highest_fd; fd++)
+        if (sockets[fd] && ff_ioctl_freebsd(fd, BSD_FIONWRITE, &queued) == 0 && queued)
+            return true;
+    /* A closed socket has no descriptor, but stays in these until its FIN is acknowledged. */
+    uint64_t in_state[BSD_TCP_STATES] = {0};
+    ff_sysctl(tcp_states_sysctl, sizeof tcp_states_sysctl / sizeof *tcp_states_sysctl, in_state,
+              &(size_t){sizeof in_state}, NULL, 0);
+    return in_state[BSD_FIN_WAIT_1] || in_state[BSD_CLOSING] || in_state[BSD_LAST_ACK];
+}
+
 const struct tcp_stack tcp_stack = {
     .open = fstack_open,
     .listen = fstack_listen,
     .connect = fstack_connect,
+    .is_sending = fstack_is_sending,
 };
