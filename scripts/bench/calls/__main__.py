@@ -22,6 +22,7 @@ MIB = 1 << 20
 INSTRUCTIONS = Unit("instructions", more_is_better=False)
 MPK_BUDGET = 100
 PAGES = 1024
+LINES = 5000  # within what a log takes at once
 
 Rivals = Callable[[Load], Sequence[Contender]]
 
@@ -68,6 +69,12 @@ def touch_row(node: Node) -> Row:
     return Row("first touch of a page", MICROSECONDS, sure, [peers.touching(PAGES)])
 
 
+def print_row(node: Node, ms: int) -> Row:
+    sure = Contender("SURE", lambda: ask_driver(node, f"/print?lines={LINES}"))
+    crossing = Contender("a gate crossing", lambda: ask_driver(node, f"/gate?ms={ms}"))
+    return Row(f"each of {LINES} printed lines", MICROSECONDS, sure, [crossing])
+
+
 def target_rows(session: Session, ms: int, tcp: Rivals) -> list[Row]:
     grpc_program, iceoryx_program = programs.made("calls-grpc", "calls-iceoryx")
     grpc = partial(peers.through_grpc, session, grpc_program, ms=ms)
@@ -99,6 +106,7 @@ def target_rows(session: Session, ms: int, tcp: Rivals) -> list[Row]:
         ),
         sleep_row(session, ms, tcp),
         touch_row(gated_node),
+        print_row(gated_node, ms),
     ]
 
 

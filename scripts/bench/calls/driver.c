@@ -3,11 +3,13 @@
  *
  *   /gate?ms=T                                bare gate crossings
  *   /touch?pages=N                            first writes to pages
+ *   /print?lines=N                            printed lines
  *   /calls?ms=T&to=FUNCTION&size=S&callers=N  calls; send N of these at once, one for each caller
  */
 #include "payload.h"
 #include "window.h"
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sure.h>
@@ -48,6 +50,16 @@ static int time_touches(const sure_msg *request)
     for (size_t page = 0; page < pages; page++)
         fresh[page * PAGE] = 1;
     window.us_each = (window_now_us() - start) / pages;
+    return 0;
+}
+
+static int time_lines(const sure_msg *request)
+{
+    unsigned long lines = number(request, "lines");
+    double start = window_now_us();
+    for (unsigned long line = 0; line < lines; line++)
+        printf("this is line %lu of %lu\n", line, lines);
+    window.us_each = (window_now_us() - start) / lines;
     return 0;
 }
 
@@ -105,6 +117,7 @@ sure_msg *sure_handle(sure_msg *request)
     const char *path = sure_path(request);
     int error = strcmp(path, "/gate") == 0    ? time_crossings(request)
                 : strcmp(path, "/touch") == 0 ? time_touches(request)
+                : strcmp(path, "/print") == 0 ? time_lines(request)
                                               : time_calls(request);
     if (!error)
         return sure_printf("%.9g\n", window.us_each);
