@@ -1,5 +1,5 @@
 /*
- * sure.h for C++17 and later. docs/cpp.md is the reference.
+ * sure.h for C++17 and later. docs/languages.md is the reference.
  *
  * What takes a Message by value gives it away. What fails throws sure::Error.
  */

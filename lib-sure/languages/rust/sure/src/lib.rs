@@ -1,4 +1,4 @@
-//! Functions for SURE, over `sure.h`. `docs/rust.md` is the reference.
+//! Functions for SURE, over `sure.h`. `docs/languages.md` is the reference.
 //!
 //! The library frees a handler's messages and connections when it returns. So each bears the
 //! lifetime `'r` of its request, for every choice of which a handler must compile, and none can
