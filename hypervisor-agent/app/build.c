@@ -19,8 +19,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MAX_HELD 64
-
 static char *image_path(const char *folder, const struct app_function *function)
 {
     return host_format("%s/%s.img", folder, function->name);
@@ -67,13 +65,15 @@ static bool find_libraries(const struct app *app, struct compiler_options option
     return compiler_run(app, jobs, count, options);
 }
 
-static bool compile_all(const struct app *app, struct compiler_options options)
+/* `link` is the first of an array, with one for each function that has sources. */
+static bool compile_all(const struct app *app, struct job *link, struct compiler_options options)
 {
     size_t count = app->function_count;
     for (size_t i = 0; i < app->function_count; i++)
         count += app->functions[i].source_count;
     struct job *jobs = host_calloc(count, sizeof *jobs), *next = jobs;
     for (struct app_function *f = app->functions; f < app->functions + app->function_count; f++) {
+        struct job *first = next;
         if (f->file_count || language_makes_bundle(f))
             *next++ = compiler_assemble_bundle(f, options);
         for (size_t i = 0; i < f->source_count; i++) {
@@ -81,68 +81,80 @@ static bool compile_all(const struct app *app, struct compiler_options options)
             if (language->compile)
                 *next++ = language->compile(f, i, options);
         }
+        while (first < next)
+            first++->sequel = link;
+        link += f->source_count > 0;
     }
     return compiler_run(app, jobs, next - jobs, options);
 }
 
-static bool link_all(const struct app *app, struct compiler_options options)
-{
-    struct job *jobs = host_calloc(app->function_count, sizeof *jobs);
-    size_t count = 0;
-    for (size_t i = 0; i < app->function_count; i++) {
-        char *image = image_path(options.sandbox->scratch, &app->functions[i]);
-        if (app->functions[i].source_count)
-            jobs[count++] = compiler_link(&app->functions[i], options, image);
-        free(image);
-    }
-    return compiler_run(app, jobs, count, options);
-}
-
 /* The node would follow a symlink with its own rights, and wait for ever at a FIFO. */
-static bool check_output(const struct app *app, const struct app_function *function,
-                         const char *scratch)
+static bool check_output(const struct app *app, const struct job *link)
 {
     struct stat status;
-    char *path = image_path(scratch, function);
-    bool plain = !lstat(path, &status) && (status.st_mode & ~ACCESSPERMS) == S_IFREG;
-    free(path);
+    bool plain = !lstat(link->is_at_home ? link->home : link->product, &status) &&
+                 (status.st_mode & ~ACCESSPERMS) == S_IFREG;
     return plain || text_complain("%s/%s did not build: what the linker left is not a plain file",
-                                  app->name, function->name);
+                                  app->name, link->name);
 }
 
-static int held[MAX_HELD];
-static size_t held_count;
-
-/* The file system frees a removed file only once it is closed, and a deploy should not wait. */
-static void hold(const char *path)
-{
-    int fd = held_count < MAX_HELD ? open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
-    if (fd >= 0)
-        held[held_count++] = fd;
-}
+static char *spent;
 
 void build_let_go(void)
 {
-    while (held_count)
-        close(held[--held_count]);
+    if (spent)
+        files_remove_folder(spent);
+    free(spent);
+    spent = NULL;
 }
 
-static bool move_image(struct app_function *function, struct compiler_options options,
-                       const char *folder)
+/*
+ * A deploy should not wait for its removal, nor for that of the old images in it. It always gets
+ * the same name, so the next build removes one that a killed process has left.
+ */
+static bool put_aside(const char *scratch, const char *folder)
 {
-    char *fresh = image_path(options.sandbox->scratch, function);
-    const char *path = options.sanitize
-                           ? (function->sanitized = host_format("%s.sanitized", function->image))
-                           : (function->image = image_path(folder, function));
-    hold(path);
+    build_let_go();
+    spent = host_format("%s/.spent", folder);
+    return !rename(scratch, spent);
+}
+
+static bool move_image(const char *fresh, const char *path)
+{
     /* ext4 writes a file out at once if it replaces another, but not if the two swap names. */
     struct stat old;
-    bool ok = (!lstat(path, &old) && S_ISREG(old.st_mode) &&
-               !renameat2(AT_FDCWD, fresh, AT_FDCWD, path, RENAME_EXCHANGE)) ||
-              !rename(fresh, path) ||
-              text_complain("cannot write %s: %s; move it away, or choose another folder", path,
-                            strerror(errno));
+    return (!lstat(path, &old) && S_ISREG(old.st_mode) &&
+            !renameat2(AT_FDCWD, fresh, AT_FDCWD, path, RENAME_EXCHANGE)) ||
+           !rename(fresh, path) ||
+           text_complain("cannot write %s: %s; move it away, or choose another folder", path,
+                         strerror(errno));
+}
+
+static struct job plan_link(struct app_function *function, struct compiler_options options,
+                            const char *folder)
+{
+    char *fresh = image_path(options.sandbox->scratch, function);
+    struct job link = compiler_link(function, options, fresh);
     free(fresh);
+    link.home = options.sanitize
+                    ? (function->sanitized = host_format("%s.sanitized", function->image))
+                    : (function->image = image_path(folder, function));
+    return link;
+}
+
+static bool make_images(struct app *app, struct compiler_options options, const char *folder)
+{
+    struct job *links = host_calloc(app->function_count, sizeof *links);
+    size_t count = 0;
+    for (size_t i = 0; i < app->function_count; i++)
+        if (app->functions[i].source_count)
+            links[count++] = plan_link(&app->functions[i], options, folder);
+    bool ok = compile_all(app, links, options) && compiler_run_and_keep(app, links, count, options);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = check_output(app, &links[i]);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = links[i].is_at_home || move_image(links[i].product, links[i].home);
+    compiler_free(links, count);
     return ok;
 }
 
@@ -169,15 +181,11 @@ static bool build_through_scratch(struct app *app, const char *folder, const cha
         struct compiler_options options = {&sandbox, purpose.sanitize, cache_open(kept, &sandbox)};
         ok = bundle_all(app, options) && take_step(PREPARE, app, options) &&
              find_libraries(app, options) && take_step(GATHER, app, options) &&
-             compile_all(app, options) && link_all(app, options);
-        for (size_t i = 0; ok && i < app->function_count; i++)
-            ok = !app->functions[i].source_count || check_output(app, &app->functions[i], scratch);
-        for (size_t i = 0; ok && i < app->function_count; i++)
-            ok = !app->functions[i].source_count || move_image(&app->functions[i], options, folder);
+             make_images(app, options, folder);
         cache_close(options.cache, ok);
         free(kept);
-        hold(scratch);
-        files_remove_folder(scratch);
+        if (!ok || !purpose.cache || !put_aside(scratch, folder))
+            files_remove_folder(scratch);
     }
     free(scratch);
     return ok;

@@ -13,7 +13,7 @@
  */
 bool build_app(struct app *app, const char *folder, const char *state);
 
-/* Frees the space of what builds have replaced, which is slow. The process's exit does so too. */
+/* Removes what builds have replaced or have finished with, which is slow. */
 void build_let_go(void);
 
 /* The same in a folder of the user's, which gets nothing but the images. */

@@ -14,6 +14,8 @@
 #include <unistd.h>
 
 #define RECORD ".inputs"
+#define SUM ".sum"
+#define LARGE ((off_t)SURE_MIB)
 #define MAX_PRODUCT ((off_t)SURE_GIB)
 /* A tenant may have left anything under a name in the scratch folder. */
 #define WARILY (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
@@ -54,7 +56,55 @@ struct cache *cache_open(const char *folder, const struct sandbox *sandbox)
     return cache;
 }
 
-static bool find_key(const struct cache *cache, const struct job *job, struct digest *key)
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+/* The name lasts as long as the cache. */
+static const char *use(struct cache *cache, const struct digest *key, const char *ending)
+{
+    char *name = digest_name(key, ending), **known = tsearch(name, &cache->used, by_text);
+    if (!known || *known == name)
+        return name;
+    free(name);
+    return *known;
+}
+
+/* A large product of an earlier build, such as a bundle, is read only once. */
+static bool add_large_file(struct cache *cache, EVP_MD_CTX *sum, int fd, const struct stat *status)
+{
+    EVP_MD_CTX *part = digest_begin();
+    digest_add(part, &cache->surroundings, sizeof cache->surroundings);
+    digest_add_version(part, status);
+    struct digest version = digest_end(part), content;
+    int note = openat(cache->folder, use(cache, &version, SUM), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    bool ok = note >= 0 && read(note, &content, sizeof content) == sizeof content;
+    if (!ok) {
+        bool is_settled = inputs_is_settled(status->st_mtim, inputs_clock());
+        part = digest_begin();
+        ok = digest_add_content(part, dup(fd), MAX_PRODUCT);
+        content = digest_end(part);
+        if (ok && is_settled && note >= 0 && !lseek(note, 0, SEEK_SET))
+            files_write(note, &content, sizeof content);
+    }
+    if (note >= 0)
+        close(note);
+    close(fd);
+    digest_add(sum, &content, sizeof content);
+    return ok;
+}
+
+static bool add_scratch_file(struct cache *cache, EVP_MD_CTX *sum, const char *path)
+{
+    struct stat status;
+    int fd = open(path, WARILY);
+    return fd >= 0 && !fstat(fd, &status) && status.st_size > LARGE
+               ? add_large_file(cache, sum, fd, &status)
+               : digest_add_content(sum, fd, MAX_PRODUCT);
+}
+
+static bool find_key(struct cache *cache, const struct job *job, struct digest *key)
 {
     EVP_MD_CTX *sum = digest_begin();
     digest_add(sum, &cache->surroundings, sizeof cache->surroundings);
@@ -64,7 +114,7 @@ static bool find_key(const struct cache *cache, const struct job *job, struct di
         if (!files_is_inside(cache->sandbox->scratch, path))
             digest_add_text(sum, *word);
         else if (strncmp(path, job->product, strlen(job->product)) != 0) /* nor one of its lists */
-            ok = digest_add_content(sum, open(path, WARILY), MAX_PRODUCT);
+            ok = add_scratch_file(cache, sum, path);
     }
     *key = digest_end(sum);
     return ok;
@@ -84,22 +134,13 @@ static bool sum_up(struct inputs *inputs, const struct stat *product, const char
     return ok;
 }
 
-static int by_text(const void *a, const void *b)
+static bool is_file(const char *path, const struct stat *file)
 {
-    return strcmp(a, b);
+    struct stat status;
+    return !lstat(path, &status) && status.st_dev == file->st_dev && status.st_ino == file->st_ino;
 }
 
-/* The name lasts as long as the cache. */
-static const char *use(struct cache *cache, const struct digest *key, const char *ending)
-{
-    char *name = digest_name(key, ending), **known = tsearch(name, &cache->used, by_text);
-    if (!known || *known == name)
-        return name;
-    free(name);
-    return *known;
-}
-
-static bool fetch(struct cache *cache, struct inputs *inputs, const struct job *job,
+static bool fetch(struct cache *cache, struct inputs *inputs, struct job *job,
                   const struct digest *key)
 {
     const char *name = use(cache, key, "");
@@ -113,11 +154,12 @@ static bool fetch(struct cache *cache, struct inputs *inputs, const struct job *
     bool ok = !fstat(fd, &status) && !files_read(fd, status.st_size, &record, &size) &&
               size >= sizeof state && !fstatat(cache->folder, name, &status, AT_SYMLINK_NOFOLLOW) &&
               sum_up(inputs, &status, record + sizeof state, size - sizeof state, &state) &&
-              !digest_compare(record, &state) &&
-              !linkat(cache->folder, name, AT_FDCWD, job->product, 0);
+              !digest_compare(record, &state);
     free(record);
     close(fd);
-    return ok;
+    /* A link would change its ctime, and the node would have to read it again. */
+    job->is_at_home = ok && job->home && is_file(job->home, &status);
+    return job->is_at_home || (ok && !linkat(cache->folder, name, AT_FDCWD, job->product, 0));
 }
 
 static const char *last_word(const struct job *job)
@@ -181,6 +223,7 @@ static void make_plans(struct cache *cache, struct inputs *inputs, struct job *j
                        struct plan *plans, size_t count)
 {
     void *firsts = NULL;
+    size_t needed = 0;
     for (size_t i = 0; i < count; i++) {
         if (!jobs[i].product || !find_key(cache, &jobs[i], &plans[i].key))
             continue;
@@ -190,6 +233,8 @@ static void make_plans(struct cache *cache, struct inputs *inputs, struct job *j
             plans[i].maker = (*first)->maker;
         jobs[i].is_spared = plans[i].maker != &jobs[i] ||
                             (cache->folder >= 0 && fetch(cache, inputs, &jobs[i], &plans[i].key));
+        if (!jobs[i].is_spared && !needed++) /* while the rest are looked at */
+            jobs_get_ready(&jobs[i], cache->sandbox);
     }
     tdestroy(firsts, leave);
 }
@@ -203,10 +248,11 @@ bool cache_run(struct cache *cache, struct job *jobs, size_t count)
     inputs_start_jobs(&inputs);
     bool ok = jobs_run(jobs, count, cache->sandbox);
     for (size_t i = 0; i < count; i++) {
-        if (plans[i].maker && jobs[i].succeeded && cache->folder >= 0)
+        const struct job *maker = plans[i].maker;
+        if (maker && jobs[i].succeeded && cache->folder >= 0)
             keep(cache, &inputs, &jobs[i], &plans[i].key);
-        if (ok && plans[i].maker && plans[i].maker != &jobs[i])
-            copy(plans[i].maker->product, jobs[i].product);
+        if (ok && maker && maker != &jobs[i])
+            copy(maker->is_at_home ? maker->home : maker->product, jobs[i].product);
     }
     inputs_close(&inputs);
     free(plans);

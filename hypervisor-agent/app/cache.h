@@ -3,6 +3,7 @@
  *
  * A job's key is its command, with the content of each scratch file in place of its name. The cache
  * holds KEY, the product, and KEY.inputs: the other files that the job read, and how they stood.
+ * A .sum holds the digest of a large scratch file, and is named after that file's version.
  * No job sees that folder. Whatever goes wrong here costs only time.
  */
 #pragma once

@@ -14,8 +14,8 @@
 #define MAX_FIXED_WORDS 40 /* in a command, beside the objects and libraries */
 #define SANITIZE "-fsanitize=address,undefined"
 
-bool compiler_run(const struct app *app, struct job *jobs, size_t count,
-                  struct compiler_options options)
+bool compiler_run_and_keep(const struct app *app, struct job *jobs, size_t count,
+                           struct compiler_options options)
 {
     bool ok = cache_run(options.cache, jobs, count);
     const char *blamed = NULL;
@@ -25,18 +25,33 @@ bool compiler_run(const struct app *app, struct job *jobs, size_t count,
             text_complain("%s/%s did not build; fix the errors above, whose paths start from %s",
                           app->name, blamed, app->folder);
         }
+    }
+    return ok;
+}
+
+void compiler_free(struct job *jobs, size_t count)
+{
+    for (struct job *job = jobs; job < jobs + count; job++) {
+        jobs_cancel(job);
         words_free(job->argv);
         free(job->product);
         if (job->extras)
             words_free(job->extras);
     }
     free(jobs);
+}
+
+bool compiler_run(const struct app *app, struct job *jobs, size_t count,
+                  struct compiler_options options)
+{
+    bool ok = compiler_run_and_keep(app, jobs, count, options);
+    compiler_free(jobs, count);
     return ok;
 }
 
-static struct job empty_job(const struct app_function *function)
+static struct job empty_job(const struct app_function *function, size_t object_count)
 {
-    size_t words = MAX_FIXED_WORDS + function->source_count + function->library_count;
+    size_t words = MAX_FIXED_WORDS + object_count + function->library_count;
     for (const struct language *const *language = languages; *language; language++)
         words += LANGUAGE_MAX_LINK_WORDS;
     return (struct job){
@@ -79,7 +94,7 @@ struct job compiler_look_up_libraries(const struct app_function *function,
     static const char script[] = "exec 3>\"$0cflags\" 4>\"$0libs\"; [ $# = 0 ] || "
                                  "{ pkg-config --static --cflags \"$@\" >&3 && "
                                  "pkg-config --static --libs \"$@\" >&4; }";
-    struct job job = empty_job(function);
+    struct job job = empty_job(function, 0);
     job.package = "dash";
     char **end = APPEND(job.argv, "sh", "-c", script);
     *end++ = scratch_path("", function, options, "");
@@ -94,7 +109,7 @@ struct job compiler_compile(const char *const *command, const char *package,
                             struct compiler_options options)
 {
     const char *source = function->sources[index];
-    struct job job = empty_job(function);
+    struct job job = empty_job(function, 0);
     job.package = package;
     char **end = APPEND(words_append(job.argv, command), "-c", "-pipe", "-O2", "-g", "-Wall",
                         "-fstack-clash-protection");
@@ -124,7 +139,7 @@ struct job compiler_compile(const char *const *command, const char *package,
 struct job compiler_assemble_bundle(const struct app_function *function,
                                     struct compiler_options options)
 {
-    struct job job = empty_job(function);
+    struct job job = empty_job(function, 0);
     job.product = scratch_path("", function, options, "files.o");
     job.needs_no_list = true;
     char **end = APPEND(job.argv, "gcc", "-c", "-o", job.product);
@@ -135,7 +150,7 @@ struct job compiler_assemble_bundle(const struct app_function *function,
 struct job compiler_link(const struct app_function *function, struct compiler_options options,
                          const char *image)
 {
-    struct job job = empty_job(function);
+    struct job job = empty_job(function, function->source_count);
     char **end = APPEND(job.argv, "gcc", options.sanitize ? SANITIZE : "-static", "-no-pie",
                         "-Wl,-z,noexecstack", "-o", image);
     /* ld clears a table for each file that it opens. Small ones, which grow, save it a fifth. */

@@ -13,6 +13,10 @@ struct compiler_options {
 /* Runs an array of jobs, says which functions did not build, and frees it all. */
 bool compiler_run(const struct app *app, struct job *jobs, size_t count,
                   struct compiler_options options);
+/* The same in two steps. */
+bool compiler_run_and_keep(const struct app *app, struct job *jobs, size_t count,
+                           struct compiler_options options);
+void compiler_free(struct job *jobs, size_t count);
 
 /* For a function with `libs`, before the others: finds the options that those need. */
 struct job compiler_look_up_libraries(const struct app_function *function,

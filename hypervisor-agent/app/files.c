@@ -6,10 +6,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define OPEN_FOLDERS 8
@@ -19,7 +21,9 @@
 int files_read(int fd, size_t limit, char **data, size_t *size)
 {
     /* Pages that are never written cost nothing, so there is no need to grow. */
-    char *buffer = host_calloc(limit + 1, 1);
+    char *buffer = malloc(limit + 1);
+    if (!buffer)
+        return -ENOMEM;
     size_t filled = 0;
     ssize_t got;
     while ((got = read(fd, buffer + filled, limit + 1 - filled)) > 0)
@@ -29,6 +33,7 @@ int files_read(int fd, size_t limit, char **data, size_t *size)
         free(buffer);
         return error;
     }
+    buffer[filled] = 0;
     *data = buffer;
     *size = filled;
     return 0;
@@ -126,6 +131,29 @@ static int remove_entry(const char *path, const struct stat *status, int type, s
 int files_remove_folder(const char *path)
 {
     return nftw(path, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS) ? -errno : 0;
+}
+
+static int open_strictly(int folder, const char *path, int flags, unsigned resolve)
+{
+    struct open_how how = {.flags = flags | O_CLOEXEC, .resolve = resolve};
+    return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+}
+
+int files_open_beneath(const char *root, const char *path, int flags)
+{
+    path += strspn(path, "/");
+    if (!*path)
+        return open(root, flags | O_CLOEXEC);
+    /* Most paths have no way out, and need just one call. */
+    char *whole = host_format("%s/%s", root, path);
+    int fd = strstr(path, "..") ? -1 : open_strictly(AT_FDCWD, whole, flags, RESOLVE_NO_SYMLINKS);
+    free(whole);
+    int folder = fd < 0 ? open(root, O_PATH | O_CLOEXEC) : -1;
+    if (folder >= 0) {
+        fd = open_strictly(folder, path, flags, RESOLVE_BENEATH);
+        close(folder);
+    }
+    return fd;
 }
 
 bool files_is_inside(const char *folder, const char *path)

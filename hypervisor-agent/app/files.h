@@ -29,5 +29,8 @@ int files_make_folder(const char *path, mode_t mode);
 /* Like `rm -r`. */
 int files_remove_folder(const char *path);
 
+/* Opens a path from `root`, unless it leaves that folder on the way. Else gives -1. */
+int files_open_beneath(const char *root, const char *path, int flags);
+
 /* Whether a path is the folder or lies in it. Both are as realpath gives them. */
 bool files_is_inside(const char *folder, const char *path);

@@ -14,10 +14,12 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 /* Every path in a manifest goes through here. */
 static bool check_path(struct reader *reader, const yaml_node_t *node, struct stat *status)
@@ -27,6 +29,13 @@ static bool check_path(struct reader *reader, const yaml_node_t *node, struct st
         return document_fail(&reader->document, node,
                              TEXT_QUOTED " is not a plain relative path; write one like src/main.c",
                              path);
+    /* Far quicker than realpath, which is left to say what is wrong, or to allow a way round. */
+    int fd = files_open_beneath(reader->app->folder, path, O_PATH);
+    bool is_inside = fd >= 0 && !fstat(fd, status);
+    if (fd >= 0)
+        close(fd);
+    if (is_inside)
+        return true;
     char resolved[PATH_MAX];
     char *joined = host_format("%s/%s", reader->app->folder, path);
     int error = !realpath(joined, resolved) || stat(resolved, status) ? errno : 0;

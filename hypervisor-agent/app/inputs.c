@@ -164,6 +164,13 @@ static bool tree_is_settled(struct inputs *inputs)
     return inputs->tree == TREE_SETTLED;
 }
 
+/* sandbox_open follows no path out of the folder that it starts in. */
+static bool may_lead_into_app(const struct sandbox *sandbox, const char *path)
+{
+    return path[0] != '/' || files_is_inside(sandbox->app, path) ||
+           files_is_inside("/usr", sandbox->app);
+}
+
 bool inputs_is_settled(struct timespec changed, struct timespec now)
 {
     if (!changed.tv_nsec)
@@ -201,7 +208,8 @@ bool inputs_add(struct inputs *inputs, EVP_MD_CTX *sum, const char *path)
         return false;
     if (before && now->has_content)
         return true;
-    return inputs_is_settled(now->changed, inputs->start) && (before || tree_is_settled(inputs));
+    return inputs_is_settled(now->changed, inputs->start) &&
+           (before || !may_lead_into_app(inputs->sandbox, path) || tree_is_settled(inputs));
 }
 
 static void free_look(void *look)
@@ -216,13 +224,18 @@ void inputs_close(struct inputs *inputs)
     tdestroy(inputs->after, free_look);
 }
 
+static bool is_editors_file(const char *name)
+{
+    bool may_be = name[0] == '.' || strpbrk(name, "~#"); /* fnmatch is slow */
+    return may_be && !fnmatch("@(*~|.*.sw?|#*#|.#*)", name, FNM_EXTMATCH);
+}
+
 /* A new file may hide one of the system's headers, or be what __has_include asks for. */
 static void add_file_names(EVP_MD_CTX *sum, const struct sandbox *sandbox)
 {
-    static const char editors_files[] = "@(*~|.*.sw?|#*#|.#*)";
     FTS *tree = open_tree(sandbox);
     for (const FTSENT *entry; (entry = next_in_tree(tree, sandbox));)
-        if (fnmatch(editors_files, entry->fts_name, FNM_EXTMATCH))
+        if (!is_editors_file(entry->fts_name))
             digest_add_text(sum, entry->fts_path);
 }
 

@@ -5,11 +5,11 @@
 #include "app/words.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -40,25 +40,72 @@ static size_t core_count(void)
     return sched_getaffinity(0, sizeof cores, &cores) ? 1 : CPU_COUNT(&cores);
 }
 
+/* With a `brake`, the job waits in its sandbox for that pipe's end. Returns 0 or -errno. */
+static int spawn(struct job *job, const struct sandbox *sandbox, int brake)
+{
+    job->output = memfd_create("job output", MFD_CLOEXEC);
+    if (job->output < 0)
+        return -errno;
+    char *const waiting[] = {"--block-fd", SESSION_EXTRA_FD_TEXT, NULL};
+    char **command = sandbox_command(sandbox, brake < 0 ? job->extras : waiting, job->argv);
+    pid_t pid = job->is_unconfined ? session_start(job->argv, environ, job->output, -1)
+                                   : session_start(command, (char *[]){NULL}, job->output, brake);
+    words_free(command);
+    if (pid < 0) {
+        close(job->output);
+        return pid;
+    }
+    job->pid = pid;
+    return 0;
+}
+
+void jobs_get_ready(struct job *job, const struct sandbox *sandbox)
+{
+    int ends[2];
+    if (job->pid || job->extras || job->is_unconfined || pipe2(ends, O_CLOEXEC))
+        return;
+    job->roots = sandbox_roots(sandbox);
+    job->is_waiting = !spawn(job, sandbox, ends[0]);
+    job->brake = ends[1];
+    close(ends[0]);
+    if (!job->is_waiting)
+        close(job->brake);
+}
+
+void jobs_cancel(struct job *job)
+{
+    if (!job->pid)
+        return;
+    session_end(job->pid);
+    close(job->output);
+    if (job->is_waiting)
+        close(job->brake);
+    job->pid = 0;
+    job->is_waiting = false;
+}
+
+/* Not if it would read files that have been replaced, while the cache looks at the new ones. */
+static bool release(struct job *job, const struct sandbox *sandbox)
+{
+    struct digest roots = sandbox_roots(sandbox);
+    if (digest_compare(&roots, &job->roots)) {
+        jobs_cancel(job);
+        return false;
+    }
+    close(job->brake);
+    job->is_waiting = false;
+    raise(SIGCHLD); /* it may have failed while an earlier batch took the signal */
+    return true;
+}
+
 static bool start(struct job *job, const struct sandbox *sandbox)
 {
     if (access(SANDBOX_PROGRAM, X_OK) < 0)
         return text_complain("cannot run " SANDBOX_PROGRAM ", the build's sandbox: %s; install it "
                              "with 'apt install bubblewrap'",
                              strerror(errno));
-    job->output = memfd_create("job output", MFD_CLOEXEC);
-    if (job->output < 0)
-        return text_complain("cannot keep the output of %s: %s", job->argv[0], strerror(errno));
-    char **command = sandbox_command(sandbox, job->extras, job->argv);
-    pid_t pid = job->is_unconfined ? session_start(job->argv, environ, job->output)
-                                   : session_start(command, (char *[]){NULL}, job->output);
-    words_free(command);
-    if (pid < 0) {
-        close(job->output);
-        return text_complain("cannot start %s: %s", job->argv[0], strerror(-pid));
-    }
-    job->pid = pid;
-    return true;
+    int error = job->is_waiting && release(job, sandbox) ? 0 : spawn(job, sandbox, -1);
+    return !error || text_complain("cannot start %s: %s", job->argv[0], strerror(-error));
 }
 
 static void pass_output_on(int output)
@@ -73,7 +120,8 @@ static void pass_output_on(int output)
 static bool reap(struct job *job)
 {
     siginfo_t end = {0};
-    if (!job->pid || waitid(P_PID, job->pid, &end, WEXITED | WNOHANG | WNOWAIT) || !end.si_pid)
+    if (!job->pid || job->is_waiting ||
+        waitid(P_PID, job->pid, &end, WEXITED | WNOHANG | WNOWAIT) || !end.si_pid)
         return false;
     session_end(job->pid);
     job->pid = 0;
@@ -89,22 +137,11 @@ static bool reap(struct job *job)
     return true;
 }
 
-static void kill_all(struct job *jobs, size_t count)
-{
-    for (struct job *job = jobs; job < jobs + count; job++) {
-        if (!job->pid)
-            continue;
-        session_end(job->pid);
-        close(job->output);
-    }
-}
-
 bool jobs_run(struct job *jobs, size_t count, const struct sandbox *sandbox)
 {
-    /* Adopt the orphans, so that we know when the last one has stopped writing files. */
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
     sigset_t held = held_signals();
     size_t cores = core_count(), started = 0, running = 0;
+    struct job *sequel = NULL;
     bool ok = true;
     while (running || (ok && started < count)) {
         if (ok && started < count && jobs[started].is_spared) {
@@ -112,13 +149,15 @@ bool jobs_run(struct job *jobs, size_t count, const struct sandbox *sandbox)
             continue;
         }
         if (ok && started < count && running < cores) {
+            sequel = jobs[started].sequel;
             ok = start(&jobs[started++], sandbox);
             running += ok;
             continue;
         }
+        if (ok && sequel && running < cores)
+            jobs_get_ready(sequel, sandbox);
         int received = sigwaitinfo(&held, NULL);
         if (received > 0 && received != SIGCHLD) {
-            kill_all(jobs, started);
             raise(received); /* it stays held until the caller has cleaned up */
             ok = false;
             break;
@@ -128,6 +167,7 @@ bool jobs_run(struct job *jobs, size_t count, const struct sandbox *sandbox)
             ok = ok && !jobs[i].failed;
         }
     }
-    prctl(PR_SET_CHILD_SUBREAPER, 0);
+    for (size_t i = 0; i < count; i++)
+        jobs_cancel(&jobs[i]);
     return ok;
 }

@@ -5,11 +5,8 @@
 #include "app/words.h"
 #include "host/host.h"
 
-#include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define MAX_OWN_WORDS 128
@@ -89,35 +86,41 @@ char **sandbox_command(const struct sandbox *sandbox, char *const *extras, char 
     return command;
 }
 
-static int open_beneath(const char *root, const char *path, int flags)
+static void add_root(EVP_MD_CTX *sum, const char *path)
 {
-    path += strspn(path, "/");
-    if (!*path)
-        return open(root, flags | O_CLOEXEC);
-    int folder = open(root, O_PATH | O_CLOEXEC);
-    if (folder < 0)
-        return -1;
-    struct open_how how = {.flags = flags | O_CLOEXEC, .resolve = RESOLVE_BENEATH};
-    int fd = (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
-    close(folder);
-    return fd;
+    struct stat status = {0};
+    stat(path, &status);
+    digest_add_version(sum, &status);
+    digest_add(sum, &status.st_ctim, sizeof status.st_ctim);
+}
+
+struct digest sandbox_roots(const struct sandbox *sandbox)
+{
+    EVP_MD_CTX *sum = digest_begin();
+    add_root(sum, sandbox->app);
+    for (size_t i = 0; i < SUPPORT_FILES; i++) {
+        char *path = host_support_file(support_files[i]);
+        add_root(sum, path);
+        free(path);
+    }
+    return digest_end(sum);
 }
 
 int sandbox_open(const struct sandbox *sandbox, const char *path, int flags)
 {
     if (path[0] != '/')
-        return open_beneath(sandbox->app, path, flags);
+        return files_open_beneath(sandbox->app, path, flags);
     if (files_is_inside(sandbox->app, path))
-        return open_beneath(sandbox->app, path + strlen(sandbox->app), flags);
+        return files_open_beneath(sandbox->app, path + strlen(sandbox->app), flags);
     if (files_is_inside("/usr", path))
-        return open_beneath("/usr", path + strlen("/usr"), flags);
+        return files_open_beneath("/usr", path + strlen("/usr"), flags);
     if (files_is_inside("/lib", path))
-        return open_beneath("/usr", path, flags);
+        return files_open_beneath("/usr", path, flags);
     int fd = -1;
     for (size_t i = 0; fd < 0 && i < SUPPORT_FILES; i++) {
         char *root = host_support_file(support_files[i]);
         if (files_is_inside(root, path))
-            fd = open_beneath(root, path + strlen(root), flags);
+            fd = files_open_beneath(root, path + strlen(root), flags);
         free(root);
     }
     return fd;

@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "app/digest.h"
+
 #include <stdbool.h>
 
 #define SANDBOX_PROGRAM "/usr/bin/bwrap"
@@ -21,6 +23,9 @@ struct sandbox {
  * more options for bubblewrap, which come last.
  */
 char **sandbox_command(const struct sandbox *sandbox, char *const *extras, char *const *argv);
+
+/* Differs once one of the paths that a sandbox shows has been given to another file or folder. */
+struct digest sandbox_roots(const struct sandbox *sandbox);
 
 /* Opens a path that a program inside has named, unless it leaves those folders. Else gives -1. */
 int sandbox_open(const struct sandbox *sandbox, const char *path, int flags);

@@ -16,7 +16,7 @@ static void kill_group(int signal_number)
 }
 
 /* Returns the exit status. */
-static int lead(char *const *command, char *const *environment, int output, pid_t parent)
+static int lead(char *const *command, char *const *environment, int output, int extra, pid_t parent)
 {
     sigset_t none;
     sigemptyset(&none);
@@ -25,7 +25,9 @@ static int lead(char *const *command, char *const *environment, int output, pid_
         sigprocmask(SIG_SETMASK, &none, NULL) || dup2(output, STDOUT_FILENO) < 0 ||
         dup2(output, STDERR_FILENO) < 0 || dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) < 0)
         return 1;
-    closefrom(STDERR_FILENO + 1);
+    if (extra >= 0 && (dup2(extra, SESSION_EXTRA_FD) < 0 || fcntl(SESSION_EXTRA_FD, F_SETFD, 0)))
+        return 1;
+    closefrom(SESSION_EXTRA_FD + (extra >= 0));
 
     pid_t pid;
     int status;
@@ -37,12 +39,19 @@ static int lead(char *const *command, char *const *environment, int output, pid_
     return WIFEXITED(status) ? WEXITSTATUS(status) : SESSION_SIGNALLED + WTERMSIG(status);
 }
 
-pid_t session_start(char *const *command, char *const *environment, int output)
+static size_t open_count;
+
+pid_t session_start(char *const *command, char *const *environment, int output, int extra)
 {
+    /* Adopt the orphans, so that we know when the last one has stopped writing files. */
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     pid_t parent = getpid(), leader = fork();
     if (!leader)
-        _exit(lead(command, environment, output, parent));
-    return leader < 0 ? -errno : leader;
+        _exit(lead(command, environment, output, extra, parent));
+    pid_t result = leader < 0 ? -errno : leader;
+    open_count += leader > 0;
+    prctl(PR_SET_CHILD_SUBREAPER, open_count > 0);
+    return result;
 }
 
 void session_end(pid_t leader)
@@ -53,4 +62,5 @@ void session_end(pid_t leader)
     /* A sandbox's first process is in the group, and is the last of the sandbox's to exit. */
     while (waitpid(-leader, NULL, 0) > 0)
         continue;
+    prctl(PR_SET_CHILD_SUBREAPER, --open_count > 0);
 }

@@ -8,9 +8,12 @@
 
 /* The leader exits with the command's status, or with this plus the signal that ended it. */
 #define SESSION_SIGNALLED 128
+/* Where a command finds `extra`, unless that is -1. */
+#define SESSION_EXTRA_FD 3
+#define SESSION_EXTRA_FD_TEXT "3"
 
 /* The first word is a path. Returns the leader's id or -errno. */
-pid_t session_start(char *const *command, char *const *environment, int output);
+pid_t session_start(char *const *command, char *const *environment, int output, int extra);
 
-/* Kills and reaps the leader and all that is left. The caller must be a subreaper. */
+/* Kills and reaps the leader and all that is left. */
 void session_end(pid_t leader);

@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <search.h>
 #include <stdlib.h>
@@ -22,6 +23,7 @@ struct walk {
     const struct sandbox *sandbox;
     const char *output; /* the folder that the images go to */
     const char *top;    /* the folder that is being walked */
+    int listed; /* the folder whose names are being read, which spares a walk to it; or AT_FDCWD */
     size_t count;
     uint64_t size;
 };
@@ -45,10 +47,14 @@ static const char *resolve(struct walk *walk, struct tree_node *node)
     struct stat status;
     char *path = host_format("%s/%s", node->parent->source, node->name);
     /* The parent's path has no links, and realpath would look at each of its parts again. */
-    bool is_direct = path[1] != '/' && !lstat(path, &status) && !S_ISLNK(status.st_mode);
-    node->source = is_direct ? host_format("%s", path) : realpath(path, NULL);
+    bool is_direct = path[1] != '/' &&
+                     !fstatat(walk->listed, walk->listed == AT_FDCWD ? path : node->name, &status,
+                              AT_SYMLINK_NOFOLLOW) &&
+                     !S_ISLNK(status.st_mode);
+    node->source = is_direct ? path : realpath(path, NULL);
     int error = !node->source || (!is_direct && stat(node->source, &status)) ? errno : 0;
-    free(path);
+    if (!is_direct)
+        free(path);
     if (error || !node->source)
         return error == ENOENT ? "it is a broken link; mend or remove it" : strerror(error);
     const char *state = walk->sandbox->state;
@@ -113,6 +119,8 @@ static struct tree_node *enter(struct walk *walk, struct tree_node *folder, cons
 /* Or each build would bundle the one before. */
 static bool is_output(const struct walk *walk, const struct tree_node *folder, const char *name)
 {
+    if (!strstr(walk->sandbox->scratch, name)) /* which holds the output's path too */
+        return false;
     char *path = host_format("%s/%s", folder->source, name);
     bool output = !strcmp(path, walk->output) || !strcmp(path, walk->sandbox->scratch);
     free(path);
@@ -129,9 +137,11 @@ static bool add_all_below(struct walk *walk, struct tree_node *node)
     bool ok = true;
     for (const struct dirent *entry; ok && (entry = readdir(listing));) {
         const char *name = entry->d_name;
+        walk->listed = dirfd(listing);
         if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && !is_output(walk, node, name))
             ok = add_all_below(walk, enter(walk, node, name));
     }
+    walk->listed = AT_FDCWD;
     closedir(listing);
     return ok;
 }
@@ -150,7 +160,8 @@ struct tree_node *tree_gather(const struct app *app, const struct app_function *
                               const struct sandbox *sandbox, const char *generated, size_t *count)
 {
     char *scratch = host_format("%s", sandbox->scratch);
-    struct walk walk = {app, function, sandbox, .output = dirname(scratch), .top = generated};
+    struct walk walk = {
+        app, function, sandbox, .output = dirname(scratch), .top = generated, .listed = AT_FDCWD};
     struct tree_node *root = host_calloc(1, sizeof *root);
     *root = (struct tree_node){host_format("/"), (char *)generated, .is_folder = true};
     bool ok = !generated || add_all_below(&walk, root);

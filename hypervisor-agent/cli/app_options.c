@@ -55,9 +55,9 @@ bool app_options_load(struct app *app, const char *folder)
 }
 
 /* The node has a working folder of its own. */
-static bool make_absolute(char **path)
+static bool make_absolute(char **path, bool is_built)
 {
-    char *absolute = *path ? realpath(*path, NULL) : NULL;
+    char *absolute = !*path ? NULL : is_built ? host_format("%s", *path) : realpath(*path, NULL);
     if (*path && !absolute)
         return text_complain("cannot find %s: %s", *path, strerror(errno));
     free(*path);
@@ -71,7 +71,8 @@ json_t *app_options_build(struct app *app)
     bool ok =
         state_build(app) && (!app_wants_sanitizers || build_sanitized(app, state_path_if_any()));
     for (size_t i = 0; ok && i < app->function_count; i++)
-        ok = make_absolute(&app->functions[i].image) && make_absolute(&app->functions[i].sanitized);
+        ok = make_absolute(&app->functions[i].image, app->functions[i].source_count) &&
+             make_absolute(&app->functions[i].sanitized, true);
     return ok ? record_from_app(app, &placement) : NULL;
 }
 

@@ -19,6 +19,7 @@ static int run(struct words operands)
         if (app.functions[i].image)
             puts(app.functions[i].image);
     manifest_free(&app);
+    build_let_go();
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -1,6 +1,7 @@
 /* sure inspect */
 #include "image/inspect.h"
 
+#include "app/build.h"
 #include "app/manifest.h"
 #include "app/text.h"
 #include "cli/command.h"
@@ -57,6 +58,7 @@ static bool inspect_app(const char *folder)
 {
     struct app app;
     bool ok = manifest_load(&app, folder) && state_build(&app);
+    build_let_go();
     for (struct app_function *f = app.functions; ok && f < app.functions + app.function_count; f++)
         if (f->is_unikraft)
             printf("%s\n  a Unikraft image, which keeps its own gate\n", f->name);

@@ -34,13 +34,12 @@ static bool watch_tree(int watch, const char *folder)
     struct stat state = {0};
     stat(state_path_if_any(), &state);
     FTS *tree = fts_open((char *[]){(char *)folder, NULL},
-                         FTS_COMFOLLOW | FTS_PHYSICAL | FTS_NOCHDIR, NULL);
+                         FTS_COMFOLLOW | FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
     bool ok = tree;
     for (FTSENT *entry; ok && (entry = fts_read(tree));) {
         if (entry->fts_info != FTS_D)
             continue;
-        bool is_state =
-            entry->fts_statp->st_ino == state.st_ino && entry->fts_statp->st_dev == state.st_dev;
+        bool is_state = entry->fts_ino == state.st_ino && entry->fts_dev == state.st_dev;
         if (is_state || (entry->fts_level && is_ignored(entry->fts_name)))
             fts_set(tree, entry, FTS_SKIP);
         else
@@ -69,7 +68,7 @@ bool watch_open(struct words folders)
 }
 
 /* Reads until it has been quiet for a moment. */
-static bool has_changed(struct pollfd watch)
+static bool has_changed(struct pollfd watch, bool *may_have_new_folders)
 {
     static char events[16 * 1024] __attribute__((aligned(__alignof__(struct inotify_event))));
     size_t changes = 0;
@@ -79,6 +78,7 @@ static bool has_changed(struct pollfd watch)
         for (ssize_t at = 0; at < size;) {
             const struct inotify_event *event = (const struct inotify_event *)(events + at);
             at += (ssize_t)(sizeof *event + event->len);
+            *may_have_new_folders |= event->mask & (IN_ISDIR | IN_IGNORED | IN_Q_OVERFLOW);
             /* A new file counts once it has been written. */
             if (event->mask & IN_Q_OVERFLOW ||
                 (event->len && !is_ignored(event->name) && event->mask != IN_CREATE)) {
@@ -95,11 +95,12 @@ void watch_run(struct words folders, bool passing)
 {
     while (TEMP_FAILURE_RETRY(poll(watches, folders.count, -1)) > 0) {
         for (size_t i = 0; i < folders.count; i++) {
-            if (!watches[i].revents || !has_changed(watches[i]))
-                continue;
-            if (!watch_tree(watches[i].fd, folders.items[i]))
+            bool may_have_new_folders = false;
+            bool is_due = watches[i].revents && has_changed(watches[i], &may_have_new_folders);
+            if (may_have_new_folders && !watch_tree(watches[i].fd, folders.items[i]))
                 return;
-            deploy_folder(folders.items[i], passing);
+            if (is_due)
+                deploy_folder(folders.items[i], passing);
         }
     }
 }

@@ -35,7 +35,23 @@ static json_t *newest(const json_t *dossier)
     return json_array_get(json_object_get(dossier, VERSIONS), 0);
 }
 
-json_t *dossier_record(const json_t *dossier)
+json_t *dossier_copy(const json_t *dossier)
+{
+    json_t *copy = json_object(), *value, *version;
+    const char *key;
+    size_t i;
+    json_object_foreach ((json_t *)dossier, key, value) {
+        bool has_records = !strcmp(key, VERSIONS);
+        json_t *own = has_records ? json_array() : json_deep_copy(value);
+        if (has_records)
+            json_array_foreach (value, i, version)
+                json_array_append_new(own, json_copy(version));
+        json_object_set_new(copy, key, own);
+    }
+    return copy;
+}
+
+const json_t *dossier_record(const json_t *dossier)
 {
     return json_object_get(newest(dossier), "record");
 }
@@ -113,7 +129,7 @@ void dossier_clear(json_t *dossier, bool with_data)
 
 json_t *dossier_lasting(const json_t *dossier)
 {
-    json_t *copy = json_deep_copy(dossier), *versions = json_object_get(copy, VERSIONS);
+    json_t *copy = dossier_copy(dossier), *versions = json_object_get(copy, VERSIONS);
     for (size_t i = json_array_size(versions); i-- > 0;)
         if (is_passing(json_array_get(versions, i)))
             json_array_remove(versions, i);

@@ -24,8 +24,11 @@ int64_t dossier_number(const json_t *dossier, const char *key);
 const json_t *dossier_entry(const json_t *dossier, const char *key, const char *name);
 void dossier_set_entry(json_t *dossier, const char *key, const char *name, json_t *value);
 
+/* Shares the records, which never change. */
+json_t *dossier_copy(const json_t *dossier);
+
 /* Of the version to serve: NULL or 0 if there is none. */
-json_t *dossier_record(const json_t *dossier);
+const json_t *dossier_record(const json_t *dossier);
 int64_t dossier_version(const json_t *dossier);
 bool dossier_is_passing(const json_t *dossier);
 /* Differs whenever its functions have to start afresh. */

@@ -1,6 +1,7 @@
 #include "state/objects.h"
 
 #include "app/files.h"
+#include "app/inputs.h"
 #include "app/text.h"
 #include "host/host.h"
 #include "image/executable.h"
@@ -53,10 +54,40 @@ bool objects_check(const char *state, const char *hash)
     return !fault;
 }
 
+/* By a file's path: the hash of its bytes, and how it and that object stood at the time. */
+static json_t *known;
+
+/* Ask before reading the file. NULL if it is missing, or so new that a write might not show. */
+static json_t *standing_of(const char *path, bool is_ours)
+{
+    struct timespec now = inputs_clock();
+    struct stat status;
+    if (stat(path, &status) || !(is_ours || inputs_is_settled(status.st_ctim, now)))
+        return NULL;
+    return json_pack("[IIII]", (json_int_t)status.st_dev, (json_int_t)status.st_ino,
+                     (json_int_t)status.st_ctim.tv_sec, (json_int_t)status.st_ctim.tv_nsec);
+}
+
+static json_t *describe(const char *hash, const char *path, json_t *standing)
+{
+    return json_pack("[sOo]", hash, standing, standing_of(path, true));
+}
+
+static void remember(const char *file, json_t *description)
+{
+    known = known ? known : json_object();
+    json_object_set_new(known, file, description);
+}
+
 bool objects_match(const char *state, const char *hash, const char *file)
 {
     char *path = objects_path(state, hash);
-    bool same = files_are_same(path, file);
+    json_t *standing = standing_of(file, false), *description = describe(hash, path, standing);
+    bool same = json_equal(description, json_object_get(known, file)) || files_are_same(path, file);
+    if (same)
+        remember(file, json_incref(description));
+    json_decref(description);
+    json_decref(standing);
     free(path);
     return same;
 }
@@ -80,9 +111,11 @@ static int write_whole(const char *folder, const char *path, const struct elf *f
 char *objects_add(const char *state, const char *file, bool lasting)
 {
     struct elf image;
+    json_t *standing = standing_of(file, false);
     const char *fault = elf_read_bytes(&image, file);
     if (fault) {
         text_complain("cannot load %s: %s", file, fault);
+        json_decref(standing);
         elf_free(&image);
         return NULL;
     }
@@ -97,7 +130,10 @@ char *objects_add(const char *state, const char *file, bool lasting)
     if (error) {
         text_complain("cannot store an image in %s: %s", folder, strerror(-error));
         free(hash);
+    } else if (!lasting) {
+        remember(file, describe(hash, path, standing));
     }
+    json_decref(standing);
     free(folder);
     free(path);
     elf_free(&image);
@@ -117,6 +153,12 @@ static DIR *open_locked(const char *state, int lock)
 
 void objects_collect(const char *state, const json_t *wanted)
 {
+    const char *file;
+    json_t *description;
+    void *next;
+    json_object_foreach_safe (known, next, file, description)
+        if (!json_object_get(wanted, json_string_value(json_array_get(description, 0))))
+            json_object_del(known, file);
     DIR *folder = open_locked(state, LOCK_EX | LOCK_NB);
     if (!folder)
         return;

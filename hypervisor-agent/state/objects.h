@@ -10,7 +10,7 @@
 char *objects_path(const char *state, const char *hash);
 /* Copies a file in, to outlast a loss of power if `lasting`. Returns its hash, or NULL. */
 char *objects_add(const char *state, const char *file, bool lasting);
-/* Whether a file is the same as a stored one, which is far quicker to tell than its hash. */
+/* Whether a file is the same as a stored one. Reads neither if both stand as they did last time. */
 bool objects_match(const char *state, const char *hash, const char *file);
 
 /* Whether it is there, and as it was stored. */

@@ -45,12 +45,14 @@ char *host_format(const char *format, ...)
 
 char *host_support_file(const char *name)
 {
-    char *self = realpath("/proc/self/exe", NULL);
-    if (!self)
-        err(1, "cannot find the folder that sure is installed in");
-    char *path = host_format("%s/%s", dirname(self), name);
-    free(self);
-    return path;
+    static char *folder;
+    if (!folder) {
+        char *self = realpath("/proc/self/exe", NULL);
+        if (!self)
+            err(1, "cannot find the folder that sure is installed in");
+        folder = dirname(self);
+    }
+    return host_format("%s/%s", folder, name);
 }
 
 struct sockaddr_un host_socket_address(int folder, const char *name)

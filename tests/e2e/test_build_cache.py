@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -75,7 +76,9 @@ def test_only_what_has_changed_is_made_again(app):
     declare(app, f=alike, twin=alike, g={"source": ["g.c", "lib/shared.c"]})
     assert build(app) == ["f.c", "f.img", "g.c", "g.img", "shared.c"]
     kept = len(os.listdir(image(app).parent / ".cache"))
+    linked = image(app).stat().st_ctime_ns
     assert build(app) == []
+    assert image(app).stat().st_ctime_ns == linked  # or a node would read it again
 
     rewrite(app / "g.c", b"more", b"less")
     assert build(app) == ["g.c", "g.img"]
@@ -87,6 +90,21 @@ def test_only_what_has_changed_is_made_again(app):
     image(app).write_text("spoilt")
     assert image(app, "twin").stat().st_size > 100
     assert build(app) == ["f.img"]
+
+
+def test_what_a_killed_build_has_put_aside_goes_with_the_next(app):
+    write(image(app).parent / ".spent/f.0.o", "")
+    for _ in range(2):
+        build(app)
+        assert sorted(os.listdir(image(app).parent)) == [".cache", "f.img"]
+
+
+def test_a_large_bundle_is_linked_again_only_when_it_changes(app):
+    write(app / "big", "apple" + " " * 2**21)
+    declare(app, f={"source": "f.c", "files": ["big"]})
+    assert build(app) and not build(app) and not build(app)
+    rewrite(app / "big", b"apple", b"mango")
+    assert "f.img" in build(app) and b"mango" in image(app).read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -139,8 +157,18 @@ def test_a_new_header_or_compiler_counts(app, name, code):
     assert build(app) == ["f.c", "f.img"]
 
 
+def test_a_large_object_that_is_not_older_than_the_build_is_read_each_time(app):
+    """As on a file system whose times are too coarse to show the next write."""
+    write(app / "f.c", HANDLER + 'char word[1 << 21] = "apple";\n')
+    write(app / ".tools/gcc", COMPILER + '[[ $made != *.c ]] || touch -d tomorrow "$TMPDIR"/*.o\n')
+    build(app)
+    kept = (image(app).parent / ".cache").iterdir()
+    rewrite(max(kept, key=lambda path: path.stat().st_mtime), b"apple", b"mango")
+    assert build(app) == ["f.img"]
+
+
 @contextmanager
-def paused_build(app):
+def paused_build(app, sure=BUILD / "sure"):
     """What the body does comes after the compiler has read its files."""
     writers = []
 
@@ -150,18 +178,37 @@ def paused_build(app):
         return writers
 
     with ThreadPoolExecutor() as background:
-        building = background.submit(build, app)
+        building = background.submit(build, app, sure)
         wait_for(is_paused)
         yield
         os.close(writers.pop())
         assert "f.c" in building.result()
 
 
-def test_a_symlink_that_changes_during_a_build_is_not_lost(app):
-    write(app / "f.c", HANDLER + '#include "word.h"\n')
+def test_a_link_that_waits_in_its_sandbox_gets_a_library_that_is_replaced_meanwhile(app, tmp_path):
+    (installed := tmp_path / "installed").mkdir()
+    (installed / "languages").mkdir()
+    shutil.copytree(BUILD / "include", installed / "include")
+    sure, library = (shutil.copy(BUILD / name, installed) for name in ("sure", "libsure.a"))
+    newer = shutil.copy(library, tmp_path / "newer.a")
+    write(tmp_path / "word.c", 'const char *word = "mango";\n')
+    subprocess.run("gcc -c word.c && ar r newer.a word.o", shell=True, cwd=tmp_path, check=True)
+    os.mkfifo(app / "pause")
+    with paused_build(app, sure):
+        time.sleep(0.1)  # for the link's sandbox to be made
+        os.replace(newer, library)
+    assert b"mango" in image(app).read_bytes()
+
+
+@pytest.mark.parametrize("is_absolute", [False, True])
+def test_a_symlink_that_changes_during_a_build_is_not_lost(app, is_absolute):
     for word in "apple", "mango":
         write(app / word, f'const char *word = "{word}";\n')
     (app / "word.h").symlink_to("apple")
+    write(app / "pause", "")
+    build(app)  # so that the header is the only file that is new to the next
+    write(app / "f.c", HANDLER + f'#include "{app / "word.h" if is_absolute else "word.h"}"\n')
+    (app / "pause").unlink()
     os.mkfifo(app / "pause")
     with paused_build(app):
         (app / "word.h").unlink()
@@ -172,8 +219,9 @@ def test_a_symlink_that_changes_during_a_build_is_not_lost(app):
     assert b"mango" in image(app).read_bytes()
 
 
-@pytest.mark.parametrize("start", ["", "/usr/..", "../" * 30])
+@pytest.mark.parametrize("start", ["", "/usr/..", "../" * 30, "root"])
 def test_the_cache_tells_a_build_nothing_of_files_outside(app, tmp_path, start):
+    (app / "root").symlink_to("/")
     path = start + str(write(tmp_path / "private", ""))
     forgery = f'for list in "$TMPDIR"/*.cc.d; do echo "x: {path}" >"$list"; done\n'
     write(app / ".tools/gcc", COMPILER + forgery)
@@ -245,3 +293,29 @@ def test_watch_ends_at_the_last_save_and_starts_only_what_has_changed(app):
             half_saved.write(text[100:])
         wait_for(lambda: says("/")[0] == "whole")
         assert says("/g")[1] == "two"
+
+
+def test_watch_sees_an_image_change_that_keeps_its_size_and_time(app):
+    write(app / "f.c", SPEAKER.replace('"0', '"apple'))
+    build(app)
+    binary = shutil.copy(image(app), app / "given.img")
+    declare(app, f={"binary": "given.img", "route": "/"})
+    time.sleep(0.02)
+    with Node(app, options=["--watch"]) as node:
+        assert node.request().text.startswith("apple")
+        before = binary.stat()
+        with binary.open("r+b") as file:  # the watcher hears of it only once it is closed
+            os.pwrite(file.fileno(), b"mango", file.read().index(b"apple"))
+            os.utime(binary, ns=(before.st_atime_ns, before.st_mtime_ns))
+            time.sleep(0.02)
+        wait_for(lambda: node.request().text.startswith("mango"))
+
+        # The node's own copy is looked at too.
+        time.sleep(0.02)
+        declare(app, f={"binary": "given.img", "route": "/", "env": {"A": "one"}})
+        wait_for(lambda: " one " in node.request().text)
+        for stored in (node.state / "objects").iterdir():
+            rewrite(stored, b"mango", b"lemon")
+        declare(app, f={"binary": "given.img", "route": "/", "env": {"A": "two"}})
+        wait_for(lambda: " two " in node.request().text)
+        assert node.request().text.startswith("mango")

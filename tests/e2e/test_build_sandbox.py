@@ -3,8 +3,10 @@
 import os
 import pty
 import shlex
+import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -157,6 +159,28 @@ def test_no_compiler_outlives_a_killed_build(app, tmp_path, stage, count):
         finally:
             sure.kill()
     wait_for(lambda: all(map(has_ended, started)))
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="no core is free for the link")
+def test_a_build_ends_if_its_link_dies_before_its_turn(app, tmp_path):
+    def waiting_link():
+        for pid in descendants(sure.pid):
+            with suppress(OSError):
+                if b"/f.img" in Path(f"/proc/{pid}/cmdline").read_bytes():
+                    return pid
+
+    os.mkfifo(app / "fifo")
+    (app / "f.c").write_text((app / "f.c").read_text() + '#include "fifo"\n')
+    command = [BUILD / "sure", "build", app, "--state", tmp_path / "state"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as sure:
+        try:
+            link = wait_for(waiting_link)
+            os.kill(link, signal.SIGKILL)
+            wait_for(lambda: has_ended(link))
+            (app / "fifo").write_text("")
+            assert "ended by a signal" in sure.communicate(timeout=PATIENCE)[1]
+        finally:
+            sure.kill()
 
 
 def test_a_missing_bubblewrap_is_named(app, tmp_path):

@@ -26,7 +26,7 @@ json_t *change_begin(struct site *site)
     if (site && site->is_changing)
         text_complain("%s is being %s; try again when that is done", site->name,
                       site->proposal ? "deployed" : "changed");
-    return site && !site->is_changing ? json_deep_copy(site->dossier) : NULL;
+    return site && !site->is_changing ? dossier_copy(site->dossier) : NULL;
 }
 
 /* Under --watch, most images are those of the version `before`. */
@@ -157,7 +157,7 @@ static void adopt(struct change *change)
         return;
     }
     control_resume(change->client);
-    if (!site_adopt(site, json_deep_copy(change->dossier), NULL, &waiter))
+    if (!site_adopt(site, dossier_copy(change->dossier), NULL, &waiter))
         give_up(change);
     control_resume(NULL);
 }
