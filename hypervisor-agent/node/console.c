@@ -40,8 +40,7 @@ static void on_watch(struct ev_loop *loop, ev_timer *timer, int events)
     if (drain(instance))
         return;
     ev_timer_stop(loop, timer);
-    shared_part(instance)->is_watched = false;
-    drain(instance);
+    console_poll(instance);
 }
 
 void console_hear(struct instance *instance, const char *text, size_t size)
@@ -56,12 +55,13 @@ void console_hear(struct instance *instance, const char *text, size_t size)
         ev_timer_init(&console->watch, on_watch, WATCH_SECONDS, WATCH_SECONDS);
         console->watch.data = instance;
         ev_timer_start(EV_DEFAULT, &console->watch);
-        shared_part(instance)->is_watched = true;
     }
 }
 
 void console_poll(struct instance *instance)
 {
-    if (instance->console.is_open)
-        drain(instance);
+    if (!instance->console.is_open)
+        return;
+    shared_part(instance)->will_be_read = ev_is_active(&instance->console.watch);
+    drain(instance);
 }

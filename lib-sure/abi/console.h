@@ -16,10 +16,10 @@
 struct sure_console {
     _Atomic uint64_t written, consumed; /* bytes, ever */
     /*
-     * The agent will look again by itself. It clears this and then reads `written`; the function
-     * stores `written` and then reads this. All four are sequentially consistent.
+     * The agent is watching, or has been woken. It clears this and then reads `written`; the
+     * function stores `written` and then sets this. All four are sequentially consistent.
      */
-    _Atomic uint64_t is_watched;
+    _Atomic uint64_t will_be_read;
     uint64_t reserved[5];
     char text[SURE_CONSOLE_TEXT];
 };

@@ -32,7 +32,7 @@ static size_t append(struct sure_console *console, const char *text, size_t size
     size = sure_console_run(written, size);
     memcpy(console->text + written % SURE_CONSOLE_TEXT, text, size);
     console->written = written + size;
-    if (!console->is_watched)
+    if (!atomic_exchange(&console->will_be_read, true))
         tell_agent(NULL, 0);
     return size;
 }
