@@ -201,11 +201,15 @@ static bool keeps_out_of_state(const struct app *app, const char *state)
                              "with --state DIR",
                              state);
     char image[PATH_MAX];
-    for (struct app_function *f = app->functions; f < app->functions + app->function_count; f++)
-        if (!f->source_count && f->image && realpath(f->image, image) &&
-            files_is_inside(state, image))
+    for (struct app_function *f = app->functions; f < app->functions + app->function_count; f++) {
+        if (f->source_count || !f->image)
+            continue;
+        if (!realpath(f->image, image))
+            return text_complain("cannot find %s: %s", f->image, strerror(errno));
+        if (files_is_inside(state, image))
             return text_complain("the image of %s/%s lies in the state folder; copy it out",
                                  app->name, f->name);
+    }
     return true;
 }
 

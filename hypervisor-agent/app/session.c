@@ -18,6 +18,8 @@ static void kill_group(int signal_number)
 /* Returns the exit status. */
 static int lead(char *const *command, char *const *environment, int output, int extra, pid_t parent)
 {
+    if (extra >= 0) /* it may be 0, 1 or 2, if the command was started without those */
+        extra = fcntl(extra, F_DUPFD, SESSION_EXTRA_FD);
     sigset_t none;
     sigemptyset(&none);
     if (setsid() < 0 || signal(SIGUSR1, kill_group) == SIG_ERR ||
@@ -25,7 +27,7 @@ static int lead(char *const *command, char *const *environment, int output, int 
         sigprocmask(SIG_SETMASK, &none, NULL) || dup2(output, STDOUT_FILENO) < 0 ||
         dup2(output, STDERR_FILENO) < 0 || dup2(open("/dev/null", O_RDONLY), STDIN_FILENO) < 0)
         return 1;
-    if (extra >= 0 && (dup2(extra, SESSION_EXTRA_FD) < 0 || fcntl(SESSION_EXTRA_FD, F_SETFD, 0)))
+    if (extra >= 0 && dup2(extra, SESSION_EXTRA_FD) < 0)
         return 1;
     closefrom(SESSION_EXTRA_FD + (extra >= 0));
 

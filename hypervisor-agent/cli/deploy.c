@@ -1,7 +1,6 @@
 /* sure deploy, rollback and rm */
 #include "cli/deploy.h"
 
-#include "app/build.h"
 #include "app/manifest.h"
 #include "app/name.h"
 #include "cli/app_options.h"
@@ -38,7 +37,6 @@ bool deploy_folder(const char *folder, bool passing)
                                                     record, "passing", passing))
                             : NULL;
     state_end_build();
-    build_let_go();
     if (!passing)
         return deploy_announce(result);
     json_decref(result);

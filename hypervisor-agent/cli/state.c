@@ -91,6 +91,7 @@ static int build_lock = -1;
 
 void state_end_build(void)
 {
+    build_let_go(); /* while no other build can put something in its place */
     if (build_lock >= 0)
         close(build_lock);
     build_lock = -1;

@@ -1,5 +1,4 @@
 /* sure up */
-#include "app/build.h"
 #include "app/manifest.h"
 #include "app/text.h"
 #include "cli/app_options.h"
@@ -41,7 +40,6 @@ static json_t *build_apps(struct words folders)
         manifest_free(&apps[i]);
     free(apps);
     state_end_build();
-    build_let_go();
     if (!ok)
         json_decref(records);
     return ok ? records : NULL;

@@ -34,7 +34,7 @@ static bool watch_tree(int watch, const char *folder)
     struct stat state = {0};
     stat(state_path_if_any(), &state);
     FTS *tree = fts_open((char *[]){(char *)folder, NULL},
-                         FTS_COMFOLLOW | FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
+                         FTS_COMFOLLOW | FTS_PHYSICAL | FTS_NOCHDIR, NULL);
     bool ok = tree;
     for (FTSENT *entry; ok && (entry = fts_read(tree));) {
         if (entry->fts_info != FTS_D)

@@ -29,7 +29,7 @@ struct request {
     struct log log;
     int fds[FD_COUNT];
     const void *domain; /* only to compare */
-    size_t rank;        /* how many of that domain's it came behind */
+    uint64_t round;     /* in which a domain has one request at most */
     STAILQ_ENTRY(request) entry;
 };
 
@@ -134,8 +134,13 @@ static size_t count_waiting(const void *domain)
 static void enqueue(struct request *request)
 {
     struct request *before = STAILQ_FIRST(&requests), *each;
+    request->round = before ? before->round + 1 : 0; /* or the first round might never end */
+    STAILQ_FOREACH (each, &requests, entry) {
+        if (each->domain == request->domain)
+            request->round = each->round + 1;
+    }
     STAILQ_FOREACH (each, &requests, entry)
-        if (each->rank <= request->rank || each->domain == request->domain)
+        if (each->round <= request->round)
             before = each;
     if (before)
         STAILQ_INSERT_AFTER(&requests, before, request, entry);
@@ -150,8 +155,7 @@ void backtrace_request(struct log *log, struct rate *rate, struct sure_seat *sea
 {
     if (CRASH_FIELD(seat, magic) != CRASH_MAGIC)
         return;
-    size_t rank = count_waiting(rate);
-    if (rate_is_exceeded(rate, DOMAIN_BURST) || rank == DOMAIN_MOST ||
+    if (rate_is_exceeded(rate, DOMAIN_BURST) || count_waiting(rate) == DOMAIN_MOST ||
         request_count == MAX_WAITING) {
         log_note(log, "has no backtrace: there have been too many of late");
         return;
@@ -170,7 +174,6 @@ void backtrace_request(struct log *log, struct rate *rate, struct sure_seat *sea
     log_open_copy(&request->log, log);
     memcpy(request->fds, fds, sizeof fds);
     request->domain = rate;
-    request->rank = rank;
     enqueue(request);
 }
 

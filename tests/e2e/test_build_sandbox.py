@@ -101,6 +101,24 @@ def test_a_manifest_cannot_take_an_image_from_the_state_folder(app):
     assert result.returncode == 1 and "lies in the state folder" in result.stderr
 
 
+def test_nor_by_a_way_round_that_is_too_long_for_realpath(app):
+    assert build(app, state=app / "state").returncode == 0
+    down, up = "/".join(["d" * 200] * 15), "../" * 30
+    for folder in (app, app / down):
+        subprocess.run(["mkdir", "-p", down], check=True, cwd=folder)
+        (folder / "next").symlink_to(f"{down}/next")
+    last = ["ln", "-s", f"{up}state/images/a/f.img", f"{down}/next"]
+    subprocess.run(last, check=True, cwd=app / down)
+    (app / "sure.yaml").write_text("{app: b, functions: {f: {binary: next}}}")
+    result = build(app, state=app / "state")
+    assert result.returncode == 1 and "too long" in result.stderr
+
+
+def test_the_link_waits_for_the_compiler_without_standard_input(app, tmp_path):
+    result = build(app, "--out", tmp_path / "out", preexec_fn=lambda: os.close(0))
+    assert (result.returncode, result.stderr) == (0, "")
+
+
 def test_the_compiler_has_nothing_of_ours(app):
     terminal, ours = pty.openpty()
     checks = {

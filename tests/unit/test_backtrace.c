@@ -59,7 +59,7 @@ static void a_domain_with_a_backlog_takes_no_others_turn(void **state)
     crash("modest", &modest);
     ev_run(EV_DEFAULT, 0);
     assert_string_equal(refused, "gg");
-    assert_string_equal(served, "gmgmgggggggg");
+    assert_string_equal(served, "ggmgmggggggg");
 }
 
 int main(void)
