@@ -8,6 +8,7 @@ readonly BUILD=${1:?usage: figures.sh BUILD_DIR}
 readonly OUT=$BUILD/bench
 read -ra options <<<"${BENCH_OPTIONS:-}"
 failed=()
+unset MAKEFLAGS MFLAGS MAKELEVEL # the benchmarks' own builds are no part of the make that runs this
 
 # run TITLE BENCHMARK [OPTION...]
 run() {

@@ -4,6 +4,7 @@
 #include "events/intake.h"
 #include "finish.h"
 #include "host/channel.h"
+#include "host/host.h"
 #include "http/server.h"
 #include "mqtt/mqtt.h"
 #include "outbound/trust.h"
@@ -108,6 +109,7 @@ static void on_orders(struct ev_loop *loop, ev_io *watcher, int events)
 int main(void)
 {
     signal(SIGPIPE, SIG_IGN);
+    host_widen_descriptor_table();
     if (fcntl(CHANNEL_CHILD_FD, F_SETFL, O_NONBLOCK) < 0)
         errx(2, "this program is part of a node; start one with `sure up`");
     if (!ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV))

@@ -2,6 +2,7 @@
 #include "node/node.h"
 
 #include "app/text.h"
+#include "host/host.h"
 #include "log/outlet.h"
 #include "node/agent.h"
 #include "node/backtrace.h"
@@ -132,6 +133,7 @@ static bool prepare_process(void)
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    host_widen_descriptor_table();
     signal(SIGPIPE, SIG_IGN);
 
     if (!ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV))

@@ -1,11 +1,16 @@
 #include "host/host.h"
 
 #include <err.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/socket.h>
+#include <unistd.h>
+
+#define WIDE_TABLE 32768 /* descriptors, at 8 bytes each */
 
 void *host_calloc(size_t count, size_t size)
 {
@@ -53,6 +58,12 @@ char *host_support_file(const char *name)
         folder = dirname(self);
     }
     return host_format("%s/%s", folder, name);
+}
+
+void host_widen_descriptor_table(void)
+{
+    long allowed = sysconf(_SC_OPEN_MAX);
+    close(fcntl(STDERR_FILENO, F_DUPFD, (int)MIN(allowed, WIDE_TABLE) - 1));
 }
 
 struct sockaddr_un host_socket_address(int folder, const char *name)

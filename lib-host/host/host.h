@@ -15,5 +15,11 @@ char *host_format_list(const char *format, va_list arguments) __attribute__((for
 /* The path of a file installed beside the running `sure`, such as "libsure.a". Caller frees. */
 char *host_support_file(const char *name);
 
+/*
+ * Call it before any thread starts. From then on, Linux stops the process for about 10 ms each time
+ * that its table of descriptors doubles.
+ */
+void host_widen_descriptor_table(void);
+
 /* The address of a socket in an open folder, however long the folder's own path is. */
 struct sockaddr_un host_socket_address(int folder, const char *name);

@@ -11,11 +11,12 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 from calling import call
 from harness.node import BUILD, PATIENCE, ROOT, Node
-from harness.processes import pool_of
+from harness.processes import gateway_of, pool_of
 from setups import prebuilt, variant
 from soak.census import buffers_owned
 from support import APPS, KIB, MIB, at_once, instance, sure_through, wait_for, wait_for_log
@@ -136,6 +137,17 @@ def test_clients_that_use_up_the_descriptors_wait_and_starve_no_function(tmp_pat
                 assert client.recv(1000).startswith(b"HTTP/1.1 200")
         assert late.recv(1000).startswith(b"HTTP/1.1 200")
         assert "gateway has ended" not in node.log
+
+
+def test_the_tables_of_descriptors_need_not_grow_under_load(host_setup):
+    """Each doubling stops a process that has threads for milliseconds."""
+
+    def table_size(pid):
+        return int(Path(f"/proc/{pid}/status").read_text().partition("FDSize:")[2].split()[0])
+
+    wanted = min(resource.getrlimit(resource.RLIMIT_NOFILE)[1], 32768)
+    with host_setup.start(HELLO) as node:
+        assert min(table_size(node.process.pid), table_size(gateway_of(node))) >= wanted
 
 
 def test_an_agent_without_descriptors_answers_503():
