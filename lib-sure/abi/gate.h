@@ -126,8 +126,9 @@ struct sure_info {
     uint32_t stack_size, stack_count;
 
     uint64_t timeout;
-    uint32_t max_body, reserved;
-    uint64_t console; /* struct sure_console *, or 0 so far */
+    uint32_t max_body;
+    uint32_t doorbell_time; /* all that waking others has taken so far; it wraps round */
+    uint64_t console;       /* struct sure_console *, or 0 so far */
 };
 
 /* In an image's ELF note named SURE_NOTE_NAME. */

@@ -3,7 +3,10 @@
 
 #include <string.h>
 
-/* A crossing is due after this many times its own cost, within bounds. */
+/*
+ * A crossing is due after this many times its own cost, within bounds. That includes its doorbells,
+ * which are dear when whoever they wake takes our core.
+ */
 #define PATIENCE_FACTOR 16
 #define MIN_PATIENCE (4 * SURE_US)
 #define MAX_PATIENCE (1000 * SURE_US)
@@ -14,6 +17,7 @@ static uint32_t op_count;
 static bool has_unsettled;
 static char events[2 * SURE_MAX_EVENT] LARGE_ZEROS __attribute__((aligned(64)));
 
+static uint64_t gate_cost = MAX_PATIENCE, doorbell_cost; /* the least ever, and a moving average */
 static uint64_t patience = MAX_PATIENCE;
 static uint64_t last_crossing;
 
@@ -136,10 +140,15 @@ uint64_t batch_cross(uint64_t wake_at)
         .hold_requests = message_memory_is_tight(),
     };
     uint64_t began = wake_at ? 0 : function_now();
+    const struct sure_info *info = function_info();
+    uint32_t doorbell_time = info->doorbell_time;
     batch_gate(&batch);
     last_crossing = function_now();
     if (began)
-        patience = sure_min(patience, MIN_PATIENCE + PATIENCE_FACTOR * (last_crossing - began));
+        gate_cost = sure_min(gate_cost, last_crossing - began);
+    doorbell_time = sure_min(info->doorbell_time - doorbell_time, MAX_PATIENCE);
+    doorbell_cost = (7 * doorbell_cost + doorbell_time) / 8;
+    patience = sure_min(MIN_PATIENCE + PATIENCE_FACTOR * (gate_cost + doorbell_cost), MAX_PATIENCE);
     settle();
     pass_events_on(batch.event_size);
     return last_crossing;

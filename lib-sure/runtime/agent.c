@@ -5,7 +5,10 @@ static struct sure_link line;
 
 static void ring_doorbell(struct sure_link *link)
 {
+    static uint32_t total_time;
+    uint64_t began = sure_clock_read(&runtime.clock);
     platform_ring(link->peer_seat);
+    runtime.info->doorbell_time = total_time += sure_clock_read(&runtime.clock) - began;
 }
 
 bool agent_tell(enum sure_control_kind kind, const void *body, size_t size)
@@ -147,7 +150,7 @@ void runtime_start(char *pool, uint32_t seat, uint64_t ticks_per_ms, struct sure
     runtime.port.pool.self = policy->id;
     calls_start();
 
-    info->console = 0; /* a snapshot holds its seed's */
+    info->console = info->doorbell_time = 0; /* a snapshot holds its seed's */
     info->copy_threshold = CONFIG_SURE_COPY_THRESHOLD;
     info->timeout = policy->targets[policy->self].timeout;
     info->max_body = policy->targets[policy->self].max_body;

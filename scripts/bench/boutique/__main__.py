@@ -66,12 +66,16 @@ def start_shops(session: Session) -> list[tuple[Shop, Baselines]]:
     return [together, (sure, {"boutique-two-nodes": [mesh]})]
 
 
-def start_untuned(session: Session) -> Shop:
-    """The shop without its manifest's `concurrency`."""
+def start_variants(session: Session) -> dict[str, Shop]:
+    """The shop without its manifest's `concurrency`, and without a gate."""
     file = shutil.copytree(APP, session.scratch / "untuned") / "sure.yaml"
     file.write_text(re.sub(r" *concurrency:.*\n", "", file.read_text()))
-    node = session.node(file.parent, state=disk.folder(session) / "untuned")
-    return Shop("SURE", node.port, [node.process.pid])
+    states = disk.folder(session)
+    nodes = {
+        "default concurrency": session.node(file.parent, state=states / "untuned"),
+        "trusted": session.node(APP, "--trusted", state=states / "trusted"),
+    }
+    return {name: Shop("SURE", node.port, [node.process.pid]) for name, node in nodes.items()}
 
 
 def rows_of(sure: Trial, baselines: Mapping[str, Sequence[Trial]]) -> list[Row]:
@@ -133,11 +137,9 @@ def declare(session: Session) -> list[Row]:
     rows = [row for clients in CLIENTS for row in compare(*together, clients)]
     for shops in apart:
         rows += compare(*shops, min(CLIENTS)) + compare(*shops, max(CLIENTS))
-    if not session.quick:
-        untuned = start_untuned(session)
-        warm_up(untuned)
-        processes = together[1]["boutique-tcp"]
-        rows += compare(untuned, {"boutique-tcp, default concurrency": processes}, max(CLIENTS))
+    for name, shop in ({} if session.quick else start_variants(session)).items():
+        warm_up(shop)
+        rows += compare(shop, {f"boutique-tcp, {name}": together[1]["boutique-tcp"]}, max(CLIENTS))
     return rows
 
 
