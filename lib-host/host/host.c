@@ -63,7 +63,9 @@ char *host_support_file(const char *name)
 void host_widen_descriptor_table(void)
 {
     long allowed = sysconf(_SC_OPEN_MAX);
-    close(fcntl(STDERR_FILENO, F_DUPFD, (int)MIN(allowed, WIDE_TABLE) - 1));
+    int any = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    close(fcntl(any, F_DUPFD, (int)MIN(allowed, WIDE_TABLE) - 1));
+    close(any);
 }
 
 struct sockaddr_un host_socket_address(int folder, const char *name)

@@ -183,6 +183,8 @@ struct sure_rate_words {
 
 _Static_assert((SURE_POOL_SIZE & (SURE_POOL_SIZE - 1)) == 0, "ivshmem needs a power of two");
 _Static_assert(sizeof(struct sure_cell) == SURE_CELL_SIZE, "a cell's header fills one page");
+_Static_assert(SURE_CONTROL_READY == 13 && SURE_CONTROL_ENTRY == 20,
+               "Unikraft images hold these numbers: add new kinds at the end");
 _Static_assert(sizeof(struct sure_record) == 48, "a body of 64 bytes fits in two cache lines");
 _Static_assert(SURE_STEPS * sizeof(uint64_t) <= SURE_RING_SIZE, "the words fit in cell 0");
 _Static_assert(2 * SURE_MAX_RECORD < SURE_RING_SIZE, "an empty ring takes any record");
