@@ -94,12 +94,12 @@ def test_a_function_that_prints_all_the_time_loses_no_line(any_setup):
         return re.findall("^logs/logs: line.*", node.log[since:], re.MULTILINE)
 
     with any_setup.start(APP) as node:
-        assert node.request(f"/chatter?lines={count}&abort").status == 502
+        assert node.request(f"/chatter?lines={count}&slow=300&abort").status == 502
         assert printed(0, "it aborted") == lines
         assert node.log.index(lines[-1]) < node.log.index("it aborted")
 
         since = len(node.log)
-        assert node.request(f"/chatter?lines={count}").status == 200
+        assert node.request(f"/chatter?lines={count}&slow=300").status == 200
         assert printed(since, lines[-1]) == lines
         time.sleep(0.05)  # the agent stops watching
         say(node, "after a pause\n")
@@ -111,6 +111,14 @@ def test_a_function_that_prints_all_the_time_loses_no_line(any_setup):
             assert printed(since, lines[-1]) == lines
             assert "was killed" not in node.log[since:]
             os.kill(node.ps()[0]["pid"], signal.SIGKILL)
+
+
+def test_an_instance_does_not_print_to_its_snapshots_console(host_setup):
+    function = {"binary": "logs.img", "route": "/", "env": {"PRINT_AT_INIT": "yes"}}
+    with host_setup.start(variant(APP, "logs", {"logs": function}, "logs-at-init")) as node:
+        wait_for_log(node, "logs/logs: starting")
+        say(node, "serving\n")
+        wait_for_log(node, "logs/logs: serving")
 
 
 @pytest.mark.parametrize(

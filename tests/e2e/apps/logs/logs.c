@@ -12,11 +12,14 @@ static sure_msg *print(sure_msg *request)
     return sure_alloc(0);
 }
 
-/* One write for each line. */
+/* One write for each line. The first are so far apart that each wakes the agent. */
 static sure_msg *chatter(sure_msg *request)
 {
-    for (long n = 0; n < number(request, "lines"); n++)
+    for (long n = 0; n < number(request, "lines"); n++) {
         printf("line %ld of some chatter\n", n);
+        if (n < number(request, "slow"))
+            sure_sleep_ms(1);
+    }
     if (sure_query(request, "abort"))
         abort();
     while (sure_query(request, "spin"))
@@ -96,6 +99,8 @@ static sure_msg *spill(sure_msg *request)
 
 int sure_init(void)
 {
+    if (getenv("PRINT_AT_INIT"))
+        puts("starting");
     if (getenv("CRASH_AT_INIT"))
         store(NULL); /* sure_init */
     return 0;
