@@ -54,10 +54,10 @@ bool app_options_load(struct app *app, const char *folder)
     return true;
 }
 
-/* The node has a working folder of its own. */
-static bool make_absolute(char **path, bool is_built)
+/* The node has a working folder of its own. A build gives absolute paths already. */
+static bool make_absolute(char **path)
 {
-    char *absolute = !*path ? NULL : is_built ? host_format("%s", *path) : realpath(*path, NULL);
+    char *absolute = *path ? realpath(*path, NULL) : NULL;
     if (*path && !absolute)
         return text_complain("cannot find %s: %s", *path, strerror(errno));
     free(*path);
@@ -71,8 +71,7 @@ json_t *app_options_build(struct app *app)
     bool ok =
         state_build(app) && (!app_wants_sanitizers || build_sanitized(app, state_path_if_any()));
     for (size_t i = 0; ok && i < app->function_count; i++)
-        ok = make_absolute(&app->functions[i].image, app->functions[i].source_count) &&
-             make_absolute(&app->functions[i].sanitized, true);
+        ok = app->functions[i].source_count || make_absolute(&app->functions[i].image);
     return ok ? record_from_app(app, &placement) : NULL;
 }
 

@@ -11,6 +11,11 @@ static void tell_agent(const char *text, size_t size)
     batch_run(&(struct sure_op){.kind = SURE_OP_LOG, .body = (uint64_t)text, .body_size = size});
 }
 
+static bool has_room(const struct sure_console *console, size_t size)
+{
+    return console->written + size - console->consumed <= SURE_CONSOLE_TEXT;
+}
+
 /* These two return how much they took. */
 static size_t send_through_gate(const char *text, size_t size)
 {
@@ -26,9 +31,10 @@ static size_t append(struct sure_console *console, const char *text, size_t size
     uint64_t written = console->written;
     size = sure_min(size, SURE_MAX_LOG);
     /* Room for all of it, or a line would be left in halves for as long as the agent is busy. */
-    for (bool has_told = false; written + size - console->consumed > SURE_CONSOLE_TEXT;
-         has_told = true)
-        has_told ? batch_sleep(function_now() + WAIT_FOR_ROOM) : tell_agent(NULL, 0);
+    if (!has_room(console, size))
+        tell_agent(NULL, 0);
+    while (!has_room(console, size))
+        batch_sleep(function_now() + WAIT_FOR_ROOM);
     size = sure_console_run(written, size);
     memcpy(console->text + written % SURE_CONSOLE_TEXT, text, size);
     console->written = written + size;
