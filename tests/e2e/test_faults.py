@@ -5,13 +5,13 @@ import re
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from blanks import ready_blanks
 from harness.node import Node
 from harness.processes import children, gateway_of
-from setups import prebuilt
+from setups import prebuilt, variant
 from support import APPS, MIB, has_ended, instance, is_refused, wait_for, wait_for_log
 
 
@@ -68,19 +68,20 @@ def test_a_function_that_cannot_start_is_failing_and_is_retried_less_and_less(no
     assert row["state"] == "failing"
 
 
-def test_a_kill_during_the_start_loses_no_request(node):
-    with ThreadPoolExecutor(1) as threads:
-        waiting = threads.submit(node.request, "/drowsy/fine", b"alive")
-        wait_for_log(node, "faults/drowsy: dozing")
-        pid = wait_for(lambda: (row := instance(node, "drowsy")) and row["pid"])
-        os.kill(pid, signal.SIGSTOP)
-        # A clone of a snapshot starts so quickly that it may have the request already.
-        row = instance(node, "drowsy")
-        has_seen = row and row["vmm"] == "kvm" and row["requests"]
-        with suppress(ProcessLookupError):  # a seed goes by itself
-            os.kill(pid, signal.SIGKILL)
-        reply = waiting.result()
-        assert reply.body == b"alive" or (has_seen and reply.status == 502)
+def test_a_kill_during_the_start_loses_no_request(any_setup):
+    drowsy = {"binary": "faults.img", "route": "/", "env": {"INIT_MS": "1000"}}
+    app = variant(APPS / "faults", "drowsy", {"f": drowsy})
+    with any_setup.start(app) as node, ThreadPoolExecutor(1) as threads:
+        # A clone of a snapshot skips sure_init, so only a stopped blank VM holds its start up.
+        blanks = ready_blanks(node) if any_setup.vmm == "kvm" else set()
+        for blank in blanks:
+            os.kill(blank, signal.SIGSTOP)
+        waiting = threads.submit(node.request, "/fine", b"alive")
+        pid = wait_for(lambda: (row := instance(node, "f")) and row["pid"])
+        for blank in blanks - {pid}:
+            os.kill(blank, signal.SIGCONT)
+        os.kill(pid, signal.SIGKILL)
+        assert waiting.result().body == b"alive"
 
 
 @pytest.mark.bulk

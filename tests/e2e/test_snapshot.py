@@ -8,14 +8,14 @@ import time
 from pathlib import Path
 
 import pytest
+from blanks import BLANKS, blanks_of, ready_blanks
 from conftest import setups_where
 from harness.node import BUILD, ROOT, Node
-from harness.processes import children, end_instances, name_of
+from harness.processes import end_instances
 from setups import prebuilt
 from support import APPS, has_ended, instance, wait_for
 
 APP = APPS / "snapshot"
-BLANKS = 4
 
 kvm_setup = setups_where(lambda setup: setup.vmm == "kvm" and setup.build == BUILD)
 plain_kvm_setup = setups_where(
@@ -40,23 +40,6 @@ def state_of_new_instance(node, path="/state"):
 def memfds(node, name):
     held = Path(f"/proc/{node.process.pid}/fd").iterdir()
     return [fd for fd in held if os.path.realpath(fd).startswith(f"/memfd:{name}")]
-
-
-def blanks_of(node):
-    monitors = {pid for pid in children(node.process.pid) if name_of(pid) == "sure-kvm"}
-    return monitors - {row["pid"] for row in node.ask("ps")}
-
-
-def ready_blanks(node):
-    def jailed():
-        found = blanks_of(node)
-        states = [Path(f"/proc/{pid}/status").read_text() for pid in found]
-        return (
-            sum("Seccomp:\t2" in text and "State:\tS" in text for text in states) == BLANKS
-            and found
-        )
-
-    return wait_for(jailed)
 
 
 @pytest.mark.parametrize(("path", "marks"), [("/state", 3), ("/sparse/state", 1200)])

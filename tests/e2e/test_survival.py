@@ -105,9 +105,10 @@ def test_a_caller_that_stalls_does_not_get_its_callee_killed(host_setup):
 
 
 def test_a_hang_in_init_times_out():
-    with Node(prebuilt(APPS / "faults")) as node:
-        assert node.request("/comatose/fine").status == 504
-        wait_for_log(node, "faults/comatose was killed: sure_init did not return in time")
+    comatose = {"binary": "faults.img", "route": "/", "env": {"INIT_MS": "99000"}, "timeout": "1s"}
+    with Node(variant(APPS / "faults", "comatose", {"f": comatose})) as node:
+        assert node.request("/fine").status == 504
+        wait_for_log(node, "comatose/f was killed: sure_init did not return in time")
 
 
 def test_ten_thousand_idle_and_slow_clients():

@@ -6,10 +6,8 @@
 int sure_init(void)
 {
     const char *result = getenv("INIT_RESULT"), *ms = getenv("INIT_MS");
-    if (ms) {
-        puts("dozing");
+    if (ms)
         sure_sleep_ms(strtol(ms, NULL, 10));
-    }
     return result ? (int)strtol(result, NULL, 10) : 0;
 }
 
