@@ -36,6 +36,12 @@ void digest_add_version(EVP_MD_CTX *sum, const struct stat *status)
     digest_add(sum, version, sizeof version);
 }
 
+void digest_add_standing(EVP_MD_CTX *sum, const struct stat *status)
+{
+    digest_add_version(sum, status);
+    digest_add(sum, &status->st_ctim, sizeof status->st_ctim);
+}
+
 bool digest_add_content(EVP_MD_CTX *sum, int fd, off_t limit)
 {
     static char buffer[64 * 1024];

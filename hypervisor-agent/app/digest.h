@@ -16,6 +16,8 @@ void digest_add(EVP_MD_CTX *sum, const void *data, size_t size);
 void digest_add_text(EVP_MD_CTX *sum, const char *text);
 /* What a write to a file alters. Linking or renaming it does not. */
 void digest_add_version(EVP_MD_CTX *sum, const struct stat *status);
+/* That and its ctime, which nobody can set back. */
+void digest_add_standing(EVP_MD_CTX *sum, const struct stat *status);
 /* Closes `fd`, which may be -1. False unless it is a plain file of at most `limit` bytes. */
 bool digest_add_content(EVP_MD_CTX *sum, int fd, off_t limit);
 /* Frees the sum. */

@@ -110,8 +110,7 @@ static const struct look *take_look(struct inputs *inputs, const char *path)
         close(fd);
     look->changed = status.st_ctim;
     EVP_MD_CTX *sum = digest_begin();
-    digest_add_version(sum, &status);
-    digest_add(sum, &look->changed, sizeof look->changed);
+    digest_add_standing(sum, &status);
     look->has_content =
         look->exists && path[0] != '/' &&
         digest_add_content(sum, sandbox_open(inputs->sandbox, path, O_RDONLY | O_NONBLOCK),

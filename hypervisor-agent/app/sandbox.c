@@ -90,8 +90,7 @@ static void add_root(EVP_MD_CTX *sum, const char *path)
 {
     struct stat status = {0};
     stat(path, &status);
-    digest_add_version(sum, &status);
-    digest_add(sum, &status.st_ctim, sizeof status.st_ctim);
+    digest_add_standing(sum, &status);
 }
 
 struct digest sandbox_roots(const struct sandbox *sandbox)

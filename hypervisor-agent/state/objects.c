@@ -64,9 +64,10 @@ static json_t *standing_of(const char *path, bool is_ours)
     struct stat status;
     if (stat(path, &status) || !(is_ours || inputs_is_settled(status.st_ctim, now)))
         return NULL;
-    return json_pack("[IIIII]", (json_int_t)status.st_dev, (json_int_t)status.st_ino,
-                     (json_int_t)status.st_size, (json_int_t)status.st_ctim.tv_sec,
-                     (json_int_t)status.st_ctim.tv_nsec);
+    EVP_MD_CTX *sum = digest_begin();
+    digest_add_standing(sum, &status);
+    struct digest standing = digest_end(sum);
+    return json_stringn_nocheck((const char *)standing.bytes, sizeof standing.bytes);
 }
 
 static json_t *describe(const char *hash, const char *path, json_t *standing)
