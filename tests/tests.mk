@@ -35,6 +35,7 @@ $(O)/unit/%: $(O)/obj/unit/tests/unit/%.c.o $(O)/obj/unit.a
 	$(call link,unit) $(O)/obj/unit.a $(AGENT_LIBS) -lcmocka
 
 $(O)/unit/test_runtime: $(call objects,unit,$(call sources,lib-sure/runtime))
+$(O)/unit/test_sleep: $(call objects,unit,lib-sure/runtime/idle.c tests/unit/kernel_traps.S)
 
 unit: $(UNIT_TESTS)
 	@for test in $^; do $$test || exit; done
