@@ -86,7 +86,7 @@ static bool add_large_file(struct cache *cache, EVP_MD_CTX *sum, int fd, const s
         ok = digest_add_content(part, dup(fd), MAX_PRODUCT);
         content = digest_end(part);
         if (ok && is_settled && note >= 0 && !lseek(note, 0, SEEK_SET))
-            files_write(note, &content, sizeof content);
+            host_write(note, &content, sizeof content);
     }
     if (note >= 0)
         close(note);
@@ -190,8 +190,8 @@ static void keep(struct cache *cache, struct inputs *inputs, const struct job *j
          !linkat(AT_FDCWD, job->product, cache->folder, name, 0);
     int fd = ok ? openat(cache->folder, record, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
     /* A record that is cut short matches nothing. */
-    if (fd >= 0 && !files_write(fd, &state, sizeof state))
-        files_write(fd, paths, size);
+    if (fd >= 0 && !host_write(fd, &state, sizeof state))
+        host_write(fd, paths, size);
     if (fd >= 0)
         close(fd);
     free(paths);

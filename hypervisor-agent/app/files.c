@@ -64,17 +64,6 @@ char *files_read_line(const char *option, const char *path)
     return line;
 }
 
-int files_write(int fd, const void *data, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t put = write(fd, (const char *)data + done, size - done);
-        if (put < 0)
-            return -errno;
-        done += put;
-    }
-    return 0;
-}
-
 int files_sync(const char *path)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);

@@ -13,7 +13,6 @@ char *files_trim(char *text);
 /* The same of the file that an option names, for the caller to free; or NULL, after saying why. */
 char *files_read_line(const char *option, const char *path);
 
-int files_write(int fd, const void *data, size_t size);
 /* Waits until a file or a folder is on disk. */
 int files_sync(const char *path);
 

@@ -163,7 +163,7 @@ static bool write_network_settings(char *template)
     int file = mkstemp(template), error = file < 0 ? -errno : 0;
     for (char **variable = environ; !error && *variable; variable++)
         if (is_network_setting(*variable))
-            error = files_write(file, *variable, strlen(*variable) + 1);
+            error = host_write(file, *variable, strlen(*variable) + 1);
     if (file >= 0)
         close(file);
     return !error || text_complain("cannot write %s: %s", template, strerror(-error));

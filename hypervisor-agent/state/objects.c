@@ -99,7 +99,7 @@ static int write_whole(const char *folder, const char *path, const struct elf *f
 {
     char *draft = host_format("%s/" DRAFT, folder);
     int fd = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0700);
-    int error = fd < 0 ? -errno : files_write(fd, file->bytes, file->size);
+    int error = fd < 0 ? -errno : host_write(fd, file->bytes, file->size);
     if (fd >= 0)
         close(fd);
     if (!error && rename(draft, path) < 0)

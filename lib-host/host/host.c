@@ -1,6 +1,7 @@
 #include "host/host.h"
 
 #include <err.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdarg.h>
@@ -73,4 +74,15 @@ struct sockaddr_un host_socket_address(int folder, const char *name)
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/%s", folder, name);
     return address;
+}
+
+int host_write(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t put = write(fd, (const char *)data + done, size - done);
+        if (put < 0)
+            return -errno;
+        done += put;
+    }
+    return 0;
 }

@@ -12,6 +12,9 @@ void *host_grow(void *items, size_t count, size_t size);
 char *host_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 char *host_format_list(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
+/* Writes it all. Returns 0 or -errno. */
+int host_write(int fd, const void *data, size_t size);
+
 /* The path of a file installed beside the running `sure`, such as "libsure.a". Caller frees. */
 char *host_support_file(const char *name);
 

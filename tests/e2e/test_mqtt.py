@@ -334,7 +334,7 @@ def test_retained_messages_are_replaced_cleared_and_bounded(node, client):
 def test_a_limit_on_the_size_of_files_does_not_end_the_gateway(node, client):
     pid, device, since = gateway(node), client(), len(node.log)
     usual = resource.prlimit(pid, resource.RLIMIT_FSIZE)
-    resource.prlimit(pid, resource.RLIMIT_FSIZE, (0, usual[1]))
+    resource.prlimit(pid, resource.RLIMIT_FSIZE, (1, usual[1]))  # the first write is short
     assert device.publish("mqtt/both/limited", b"kept", retain=True) == 0
     wait_for_log(node, "will try again: File too large", since)
     assert gateway(node) == pid

@@ -4,6 +4,7 @@
  */
 #include "mqtt/retained.h"
 
+#include "host/host.h"
 #include "host/thread.h"
 #include "mqtt/mqtt.h"
 #include "mqtt/notice.h"
@@ -45,8 +46,7 @@ static bool replace_file(void)
     int fd = openat(folder, DRAFT, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (fd < 0)
         return false;
-    errno = ENOSPC; /* what a short write means */
-    bool ok = write(fd, buffer_front(&job.content), size) == (ssize_t)size && !fdatasync(fd);
+    bool ok = !host_write(fd, buffer_front(&job.content), size) && !fdatasync(fd);
     close(fd);
     return ok && !renameat(folder, DRAFT, folder, job.name);
 }

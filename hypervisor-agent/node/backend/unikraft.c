@@ -3,6 +3,7 @@
 #include "abi/unikraft.h"
 #include "app/files.h"
 #include "host/clock.h"
+#include "host/host.h"
 #include "node/backend/qemu_machine.h"
 
 #include <errno.h>
@@ -88,14 +89,9 @@ const char *unikraft_check(const struct elf *image, uint64_t *size)
     return fault ? fault : check_stamp(image);
 }
 
-static bool write_all(int file, const void *bytes, size_t size)
-{
-    return write(file, bytes, size) == (ssize_t)size;
-}
-
 static bool write_string(int file, const char *text)
 {
-    return write_all(file, text, strlen(text) + 1);
+    return !host_write(file, text, strlen(text) + 1);
 }
 
 static bool write_arguments(int file, const struct app *app, const struct app_function *function)
@@ -106,7 +102,7 @@ static bool write_arguments(int file, const struct app *app, const struct app_fu
         .name_count = 1 + app_target_count(app),
         .env_count = function->env_count,
     };
-    bool written = write_all(file, &arguments, sizeof arguments) && write_string(file, app->name);
+    bool written = !host_write(file, &arguments, sizeof arguments) && write_string(file, app->name);
     for (size_t i = 0; i < app_target_count(app); i++)
         written = written && write_string(file, app_target_name(app, i));
     for (size_t i = 0; i < function->env_count; i++)
@@ -120,7 +116,7 @@ static const char *write_files(int *files, const struct elf *image, const struct
     files[UNIKRAFT_KERNEL] = memfd_create("sure-unikraft", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     files[UNIKRAFT_ARGUMENTS] = memfd_create("sure-arguments", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (files[UNIKRAFT_KERNEL] >= 0 && files[UNIKRAFT_ARGUMENTS] >= 0 &&
-        write_all(files[UNIKRAFT_KERNEL], image->bytes, image->size) &&
+        !host_write(files[UNIKRAFT_KERNEL], image->bytes, image->size) &&
         write_arguments(files[UNIKRAFT_ARGUMENTS], app, function) &&
         files_seal(files[UNIKRAFT_KERNEL]) == 0 && files_seal(files[UNIKRAFT_ARGUMENTS]) == 0)
         return NULL;

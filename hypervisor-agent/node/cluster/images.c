@@ -105,7 +105,7 @@ static void on_piece(void *context, const struct peer *peer, const json_t *answe
     const char *text = json_string_value(json_object_get(answer, "result"));
     size_t size;
     char *bytes = base64_decode(text, &size);
-    bool is_written = text && !files_write(fetch->file, bytes, size);
+    bool is_written = text && !host_write(fetch->file, bytes, size);
     free(bytes);
     if (is_written && size == PIECE) {
         ask_for_piece(fetch);
