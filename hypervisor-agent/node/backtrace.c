@@ -22,6 +22,7 @@
 #define NODE_SHARE 10
 #define NODE_BURST (30 * SURE_SECOND)
 #define MAX_LINES 200
+#define TOO_MANY "has no backtrace: there have been too many of late"
 
 enum { IMAGE, SKELETON, OUTPUT, FD_COUNT }; /* in the order of enum backtrace_fd */
 
@@ -30,10 +31,10 @@ struct request {
     int fds[FD_COUNT];
     const void *domain; /* only to compare */
     uint64_t round;     /* in which a domain has one request at most */
-    STAILQ_ENTRY(request) entry;
+    TAILQ_ENTRY(request) entry;
 };
 
-static STAILQ_HEAD(, request) requests = STAILQ_HEAD_INITIALIZER(requests);
+static TAILQ_HEAD(queue, request) requests = TAILQ_HEAD_INITIALIZER(requests);
 static size_t request_count;
 static struct child child; /* it works on the first */
 static uint64_t child_began;
@@ -47,10 +48,9 @@ static void close_all(const int fds[FD_COUNT])
             close(fds[i]);
 }
 
-static void drop_first(void)
+static void drop(struct request *request)
 {
-    struct request *request = STAILQ_FIRST(&requests);
-    STAILQ_REMOVE_HEAD(&requests, entry);
+    TAILQ_REMOVE(&requests, request, entry);
     request_count--;
     close_all(request->fds);
     log_close(&request->log);
@@ -82,20 +82,20 @@ static void copy_output(struct request *request)
 static void on_child_exit(struct child *unused, int status)
 {
     (void)unused;
-    struct request *request = STAILQ_FIRST(&requests);
+    struct request *request = TAILQ_FIRST(&requests);
     rate_charge(&working, (node_clock() - child_began) * NODE_SHARE);
     copy_output(request);
     if (status)
         log_note(&request->log, "has no whole backtrace: its image is damaged, or takes too much "
                                 "time or memory to read");
-    drop_first();
+    drop(request);
     plan_turn();
 }
 
 static void on_turn(struct ev_loop *loop, ev_timer *timer, int events)
 {
     (void)loop, (void)timer, (void)events;
-    struct request *request = STAILQ_FIRST(&requests);
+    struct request *request = TAILQ_FIRST(&requests);
     char *argv[] = {host_support_file(BACKTRACE_PROGRAM), NULL};
     child = (struct child){.exited = on_child_exit};
     child_began = node_clock();
@@ -103,7 +103,7 @@ static void on_turn(struct ev_loop *loop, ev_timer *timer, int events)
         &child, &(struct child_plan){argv, NULL, SOCK_SEQPACKET, request->fds, FD_COUNT});
     if (error) {
         log_note(&request->log, "has no backtrace: cannot run %s: %s", argv[0], strerror(-error));
-        drop_first();
+        drop(request);
         plan_turn();
     }
     free(argv[0]);
@@ -116,7 +116,7 @@ static bool copy_skeleton(struct sure_seat *seat, int file)
     uint64_t *copy = host_calloc(size, 1);
     for (size_t i = 0; i < size / sizeof *copy; i++)
         copy[i] = *crash_field(seat, i * sizeof *copy);
-    bool copied = write(file, copy, size) == (ssize_t)size;
+    bool copied = !host_write(file, copy, size);
     free(copy);
     return copied;
 }
@@ -125,7 +125,7 @@ static size_t count_waiting(const void *domain)
 {
     size_t count = 0;
     const struct request *request;
-    STAILQ_FOREACH (request, &requests, entry)
+    TAILQ_FOREACH (request, &requests, entry)
         count += request->domain == domain;
     return count;
 }
@@ -133,19 +133,19 @@ static size_t count_waiting(const void *domain)
 /* Domains take turns, so one whose images are slow to read holds up no other for long. */
 static void enqueue(struct request *request)
 {
-    struct request *before = STAILQ_FIRST(&requests), *each;
+    struct request *before = TAILQ_FIRST(&requests), *each;
     request->round = before ? before->round + 1 : 0; /* or the first round might never end */
-    STAILQ_FOREACH (each, &requests, entry) {
+    TAILQ_FOREACH (each, &requests, entry) {
         if (each->domain == request->domain)
             request->round = each->round + 1;
     }
-    STAILQ_FOREACH (each, &requests, entry)
+    TAILQ_FOREACH (each, &requests, entry)
         if (each->round <= request->round)
             before = each;
     if (before)
-        STAILQ_INSERT_AFTER(&requests, before, request, entry);
+        TAILQ_INSERT_AFTER(&requests, before, request, entry);
     else
-        STAILQ_INSERT_HEAD(&requests, request, entry);
+        TAILQ_INSERT_HEAD(&requests, request, entry);
     if (++request_count == 1)
         plan_turn();
 }
@@ -155,9 +155,8 @@ void backtrace_request(struct log *log, struct rate *rate, struct sure_seat *sea
 {
     if (CRASH_FIELD(seat, magic) != CRASH_MAGIC)
         return;
-    if (rate_is_exceeded(rate, DOMAIN_BURST) || count_waiting(rate) == DOMAIN_MOST ||
-        request_count == MAX_WAITING) {
-        log_note(log, "has no backtrace: there have been too many of late");
+    if (rate_is_exceeded(rate, DOMAIN_BURST) || count_waiting(rate) == DOMAIN_MOST) {
+        log_note(log, TOO_MANY);
         return;
     }
     rate_charge(rate, DOMAIN_COST);
@@ -175,6 +174,12 @@ void backtrace_request(struct log *log, struct rate *rate, struct sure_seat *sea
     memcpy(request->fds, fds, sizeof fds);
     request->domain = rate;
     enqueue(request);
+    if (request_count > MAX_WAITING) {
+        /* Not the newest but the last, which is of a domain with the longest backlog. */
+        struct request *last = TAILQ_LAST(&requests, queue);
+        log_note(&last->log, TOO_MANY);
+        drop(last);
+    }
 }
 
 void backtrace_cancel_all(void)
@@ -185,5 +190,5 @@ void backtrace_cancel_all(void)
     ev_child_stop(EV_DEFAULT, &child.process);
     ev_timer_stop(EV_DEFAULT, &next_turn);
     while (request_count)
-        drop_first();
+        drop(TAILQ_FIRST(&requests));
 }

@@ -62,10 +62,58 @@ static void a_domain_with_a_backlog_takes_no_others_turn(void **state)
     assert_string_equal(served, "ggmgmggggggg");
 }
 
+static void two_domains_that_crash_by_turns_hold_up_no_third(void **state)
+{
+    (void)state;
+    struct rate a, b, modest;
+    crash("a", &a);
+    crash("b", &b);
+    crash("modest", &modest);
+    crash("modest", &modest);
+    for (size_t turn = 0; turn < 6; turn++) {
+        while (!served[turn])
+            ev_run(EV_DEFAULT, EVRUN_ONCE);
+        if (served[turn] == 'a')
+            crash("a", &a);
+        if (served[turn] == 'b')
+            crash("b", &b);
+    }
+    assert_string_equal(served, "abmmab");
+}
+
+static void the_longest_backlog_makes_room_in_a_full_queue(void **state)
+{
+    (void)state;
+    struct rate a, b, c, d, modest;
+    for (int i = 0; i < 10; i++)
+        crash("a", &a);
+    for (int i = 0; i < 7; i++)
+        crash("b", &b), crash("c", &c), crash("d", &d);
+    crash("b", &b);
+    assert_string_equal(refused, "");
+    crash("modest", &modest);
+    crash("a", &a);
+    assert_string_equal(refused, "aa");
+    ev_run(EV_DEFAULT, 0);
+    assert_int_equal(strlen(served), 32);
+    assert_memory_equal(served, "aabcdm", 6);
+}
+
+static int forget(void **state)
+{
+    (void)state;
+    backtrace_cancel_all();
+    memset(refused, 0, sizeof refused);
+    memset(served, 0, sizeof served);
+    return 0;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_domain_with_a_backlog_takes_no_others_turn),
+        cmocka_unit_test_teardown(a_domain_with_a_backlog_takes_no_others_turn, forget),
+        cmocka_unit_test_teardown(two_domains_that_crash_by_turns_hold_up_no_third, forget),
+        cmocka_unit_test_teardown(the_longest_backlog_makes_room_in_a_full_queue, forget),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
