@@ -1,5 +1,6 @@
 #include "app/build.h"
 
+#include "abi/bounds.h"
 #include "app/bundle.h"
 #include "app/compiler.h"
 #include "app/files.h"
@@ -38,16 +39,13 @@ static bool take_step(enum step step, const struct app *app, struct compiler_opt
     return true;
 }
 
-/* Before any job has run, so that nothing in the scratch folder is a tenant's yet. */
 static bool bundle_all(const struct app *app, struct compiler_options options)
 {
     bool ok = true;
     for (size_t i = 0; ok && i < app->function_count; i++) {
         const struct app_function *function = &app->functions[i];
-        char *path = compiler_bundle_path(function, options);
         ok = !function->file_count || language_makes_bundle(function) ||
-             bundle_write(app, function, options.sandbox, NULL, path);
-        free(path);
+             bundle_write(app, function, options, NULL);
     }
     return ok;
 }
@@ -65,27 +63,50 @@ static bool find_libraries(const struct app *app, struct compiler_options option
     return compiler_run(app, jobs, count, options);
 }
 
-/* `link` is the first of an array, with one for each function that has sources. */
+/* In nanoseconds, or 0 if it is missing. */
+static uint64_t time_of_change(const struct app *app, const char *source)
+{
+    char *path = host_format("%s/%s", app->folder, source);
+    struct stat status = {0};
+    lstat(path, &status);
+    free(path);
+    return status.st_ctim.tv_sec * SURE_SECOND + status.st_ctim.tv_nsec;
+}
+
+/*
+ * `link` is the first of an array, with one for each function that has sources. The newest source
+ * is likeliest to be what was edited, so it goes ahead of the look at all else, and so does its
+ * link.
+ */
 static bool compile_all(const struct app *app, struct job *link, struct compiler_options options)
 {
     size_t count = app->function_count;
     for (size_t i = 0; i < app->function_count; i++)
         count += app->functions[i].source_count;
-    struct job *jobs = host_calloc(count, sizeof *jobs), *next = jobs;
+    struct job *jobs = host_calloc(count, sizeof *jobs), *next = jobs, *newest = NULL;
+    uint64_t latest = 0;
     for (struct app_function *f = app->functions; f < app->functions + app->function_count; f++) {
         struct job *first = next;
         if (f->file_count || language_makes_bundle(f))
             *next++ = compiler_assemble_bundle(f, options);
         for (size_t i = 0; i < f->source_count; i++) {
             const struct language *language = language_of_source(f->sources[i]);
-            if (language->compile)
-                *next++ = language->compile(f, i, options);
+            if (!language->compile)
+                continue;
+            uint64_t changed = time_of_change(app, f->sources[i]);
+            newest = changed > latest ? next : newest;
+            latest = sure_max(latest, changed);
+            *next++ = language->compile(f, i, options);
         }
         while (first < next)
             first++->sequel = link;
         link += f->source_count > 0;
     }
-    return compiler_run(app, jobs, next - jobs, options);
+    bool ok = (!newest || cache_start_early(options.cache, newest)) && bundle_all(app, options) &&
+              compiler_run_and_keep(app, jobs, next - jobs, options) &&
+              (!newest || cache_start_early(options.cache, newest->sequel));
+    compiler_free(jobs, next - jobs);
+    return ok;
 }
 
 /* The node would follow a symlink with its own rights, and wait for ever at a FIFO. */
@@ -179,9 +200,8 @@ static bool build_through_scratch(struct app *app, const char *folder, const cha
         struct sandbox sandbox = {app->folder, scratch, state};
         char *kept = purpose.cache ? host_format("%s/%s", folder, purpose.cache) : NULL;
         struct compiler_options options = {&sandbox, purpose.sanitize, cache_open(kept, &sandbox)};
-        ok = bundle_all(app, options) && take_step(PREPARE, app, options) &&
-             find_libraries(app, options) && take_step(GATHER, app, options) &&
-             make_images(app, options, folder);
+        ok = take_step(PREPARE, app, options) && find_libraries(app, options) &&
+             take_step(GATHER, app, options) && make_images(app, options, folder);
         cache_close(options.cache, ok);
         free(kept);
         if (!ok || !purpose.cache || !put_aside(scratch, folder))

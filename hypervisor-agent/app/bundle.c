@@ -18,7 +18,6 @@ struct table {
         size_t parent, first_child;
     } * rows;
     size_t count, parent;
-    struct timespec listed;
 };
 
 static void add_row(const void *item, VISIT visit, void *context)
@@ -53,13 +52,6 @@ static void put_row(FILE *out, size_t index, const struct row *row)
     fprintf(out, ".quad %ld, %ld\n", row->node->modified.tv_sec, row->node->modified.tv_nsec);
 }
 
-/* The cache goes by this text alone: the assembler takes quadratic time to list what it reads. */
-static void put_version(FILE *out, const struct tree_node *file, struct timespec listed)
-{
-    fprintf(out, "# %lu %ld %ld %u\n", file->inode, file->changed.tv_sec, file->changed.tv_nsec,
-            inputs_is_settled(file->changed, listed) ? 0 : arc4random());
-}
-
 static void put_data(FILE *out, size_t index, const struct tree_node *file)
 {
     int alignment = file->size < BUNDLE_PAGE ? 1 : BUNDLE_PAGE;
@@ -84,37 +76,70 @@ static void put_table(FILE *out, const struct table *table)
         put_string(out, ".asciz", table->rows[i].node->name);
     }
     for (size_t i = 0; i < table->count; i++)
-        if (!table->rows[i].node->is_folder) {
-            put_version(out, table->rows[i].node, table->listed);
+        if (!table->rows[i].node->is_folder)
             put_data(out, i, table->rows[i].node);
-        }
     fputs(BUNDLE_SYMBOL "_end:\n", out);
 }
 
+/* Of all that the assembly says, and of how each file stands. */
+static struct digest version_of(const struct table *table, struct timespec listed)
+{
+    EVP_MD_CTX *sum = digest_begin();
+    for (const struct row *row = table->rows; row < table->rows + table->count; row++) {
+        const struct tree_node *node = row->node;
+        uint64_t facts[] = {row->parent, node->is_folder, node->size, node->modified.tv_sec,
+                            node->modified.tv_nsec};
+        digest_add(sum, facts, sizeof facts);
+        digest_add_text(sum, node->name);
+        if (node->is_folder)
+            continue;
+        uint64_t standing[] = {node->inode, node->changed.tv_sec, node->changed.tv_nsec,
+                               inputs_is_settled(node->changed, listed) ? 0 : arc4random()};
+        digest_add(sum, standing, sizeof standing);
+        digest_add_text(sum, node->source);
+    }
+    return digest_end(sum);
+}
+
+static bool write_assembly(const char *path, const struct table *table,
+                           const struct digest *version)
+{
+    FILE *out = fopen(path, "wxe");
+    bool ok = out != NULL;
+    if (out) {
+        /* The cache goes by this text alone: the assembler takes quadratic time to list its files.
+         */
+        char *name = digest_name(version, "");
+        fprintf(out, "# %s\n", name);
+        free(name);
+        put_table(out, table);
+        ok = !ferror(out);
+        ok = fclose(out) == 0 && ok;
+    }
+    return ok || text_complain("cannot write %s: %s", path, strerror(errno));
+}
+
 bool bundle_write(const struct app *app, const struct app_function *function,
-                  const struct sandbox *sandbox, const char *generated, const char *path)
+                  struct compiler_options options, const char *generated)
 {
     size_t count;
     struct timespec listed = inputs_clock();
-    struct tree_node *root = tree_gather(app, function, sandbox, generated, &count);
+    struct tree_node *root = tree_gather(app, function, options.sandbox, generated, &count);
     if (!root)
         return false;
-    struct table table = {
-        .rows = host_calloc(count, sizeof *table.rows), .count = 1, .listed = listed};
+    struct table table = {.rows = host_calloc(count, sizeof *table.rows), .count = 1};
     table.rows[0].node = root;
     for (; table.parent < table.count; table.parent++) {
         table.rows[table.parent].first_child = table.count;
         twalk_r(table.rows[table.parent].node->children, add_row, &table);
     }
 
-    FILE *out = fopen(path, "wxe");
-    bool ok = out != NULL;
-    if (out) {
-        put_table(out, &table);
-        ok = !ferror(out);
-        ok = fclose(out) == 0 && ok;
-    }
-    ok = ok || text_complain("cannot write %s: %s", path, strerror(errno));
+    struct digest version = version_of(&table, listed);
+    char *path = compiler_bundle_path(function, options);
+    bool ok = cache_recall(options.cache, &version, path);
+    if (!ok && (ok = write_assembly(path, &table, &version)))
+        cache_remember(options.cache, &version, path);
+    free(path);
     free(table.rows);
     tree_free(root);
     return ok;

@@ -15,21 +15,30 @@
 
 #define RECORD ".inputs"
 #define SUM ".sum"
+#define OURS ".ours"
 #define LARGE ((off_t)SURE_MIB)
 #define MAX_PRODUCT ((off_t)SURE_GIB)
 /* A tenant may have left anything under a name in the scratch folder. */
 #define WARILY (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
+struct plan {
+    struct digest key;
+    const struct job *maker; /* this job, or an earlier one with its key; NULL with no key */
+};
+
 struct cache {
     const struct sandbox *sandbox;
     int folder; /* or -1 */
     struct digest surroundings;
-    void *used; /* names in the folder */
-};
+    void *used;   /* names in the folder */
+    void *makers; /* the plans of this batch, one for each key */
 
-struct plan {
-    struct digest key;
-    const struct job *maker; /* this job, or an earlier one with its key; NULL with no key */
+    /* With inputs of its own, since a look after its start cannot tell what it has read. */
+    struct {
+        const struct job *job;
+        struct plan plan;
+        struct inputs inputs;
+    } early;
 };
 
 struct cache *cache_open(const char *folder, const struct sandbox *sandbox)
@@ -69,6 +78,25 @@ static const char *use(struct cache *cache, const struct digest *key, const char
         return name;
     free(name);
     return *known;
+}
+
+static const char *use_ours(struct cache *cache, const struct digest *version)
+{
+    EVP_MD_CTX *sum = digest_begin();
+    digest_add(sum, &cache->surroundings, sizeof cache->surroundings);
+    digest_add(sum, version, sizeof *version);
+    struct digest key = digest_end(sum);
+    return use(cache, &key, OURS);
+}
+
+bool cache_recall(struct cache *cache, const struct digest *version, const char *path)
+{
+    return !linkat(cache->folder, use_ours(cache, version), AT_FDCWD, path, 0);
+}
+
+void cache_remember(struct cache *cache, const struct digest *version, const char *path)
+{
+    (void)!linkat(AT_FDCWD, path, cache->folder, use_ours(cache, version), 0);
 }
 
 /* A large product of an earlier build, such as a bundle, is read only once. */
@@ -219,24 +247,49 @@ static void leave(void *plan)
     (void)plan;
 }
 
+static void make_plan(struct cache *cache, struct inputs *inputs, struct job *job,
+                      struct plan *plan)
+{
+    if (!job->product || !find_key(cache, job, &plan->key))
+        return;
+    plan->maker = job;
+    struct plan **first = tsearch(plan, &cache->makers, digest_compare);
+    if (first)
+        plan->maker = (*first)->maker;
+    job->is_spared =
+        plan->maker != job || (cache->folder >= 0 && fetch(cache, inputs, job, &plan->key));
+}
+
+bool cache_start_early(struct cache *cache, struct job *job)
+{
+    cache->early.job = job;
+    inputs_open(&cache->early.inputs, cache->sandbox);
+    make_plan(cache, &cache->early.inputs, job, &cache->early.plan);
+    inputs_start_jobs(&cache->early.inputs);
+    return job->is_spared || jobs_start_early(job, cache->sandbox);
+}
+
+static void end_batch(struct cache *cache)
+{
+    tdestroy(cache->makers, leave);
+    cache->makers = NULL;
+    inputs_close(&cache->early.inputs);
+    cache->early = (typeof(cache->early)){0};
+}
+
 static void make_plans(struct cache *cache, struct inputs *inputs, struct job *jobs,
                        struct plan *plans, size_t count)
 {
-    void *firsts = NULL;
     size_t needed = 0;
     for (size_t i = 0; i < count; i++) {
-        if (!jobs[i].product || !find_key(cache, &jobs[i], &plans[i].key))
+        if (&jobs[i] == cache->early.job) {
+            plans[i] = cache->early.plan;
             continue;
-        plans[i].maker = &jobs[i];
-        struct plan **first = tsearch(&plans[i], &firsts, digest_compare);
-        if (first)
-            plans[i].maker = (*first)->maker;
-        jobs[i].is_spared = plans[i].maker != &jobs[i] ||
-                            (cache->folder >= 0 && fetch(cache, inputs, &jobs[i], &plans[i].key));
+        }
+        make_plan(cache, inputs, &jobs[i], &plans[i]);
         if (!jobs[i].is_spared && !needed++) /* while the rest are looked at */
             jobs_get_ready(&jobs[i], cache->sandbox);
     }
-    tdestroy(firsts, leave);
 }
 
 bool cache_run(struct cache *cache, struct job *jobs, size_t count)
@@ -249,12 +302,14 @@ bool cache_run(struct cache *cache, struct job *jobs, size_t count)
     bool ok = jobs_run(jobs, count, cache->sandbox);
     for (size_t i = 0; i < count; i++) {
         const struct job *maker = plans[i].maker;
+        struct inputs *its_inputs = &jobs[i] == cache->early.job ? &cache->early.inputs : &inputs;
         if (maker && jobs[i].succeeded && cache->folder >= 0)
-            keep(cache, &inputs, &jobs[i], &plans[i].key);
+            keep(cache, its_inputs, &jobs[i], &plans[i].key);
         if (ok && maker && maker != &jobs[i])
             copy(maker->is_at_home ? maker->home : maker->product, jobs[i].product);
     }
     inputs_close(&inputs);
+    end_batch(cache);
     free(plans);
     return ok;
 }
@@ -267,6 +322,7 @@ void cache_close(struct cache *cache, bool has_succeeded)
             unlinkat(cache->folder, entry->d_name, 0);
     if (listing)
         closedir(listing);
+    end_batch(cache);
     tdestroy(cache->used, free);
     free(cache);
 }

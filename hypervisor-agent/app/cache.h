@@ -15,6 +15,16 @@ struct cache;
 /* With no `folder`, nothing is kept for the next build. The caller has the folder to itself. */
 struct cache *cache_open(const char *folder, const struct sandbox *sandbox);
 
+/* A scratch file that we write ourselves may be at hand too. `version` must settle its content. */
+bool cache_recall(struct cache *cache, const struct digest *version, const char *path);
+void cache_remember(struct cache *cache, const struct digest *version, const char *path);
+
+/*
+ * Starts one job of the next cache_run now, unless it is spared, so that it works while the others
+ * are looked at. False if it cannot start.
+ */
+bool cache_start_early(struct cache *cache, struct job *job);
+
 /* As jobs_run. */
 bool cache_run(struct cache *cache, struct job *jobs, size_t count);
 

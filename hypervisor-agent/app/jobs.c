@@ -105,7 +105,16 @@ static bool start(struct job *job, const struct sandbox *sandbox)
                              "with 'apt install bubblewrap'",
                              strerror(errno));
     int error = job->is_waiting && release(job, sandbox) ? 0 : spawn(job, sandbox, -1);
+    job->has_started = !error;
     return !error || text_complain("cannot start %s: %s", job->argv[0], strerror(-error));
+}
+
+bool jobs_start_early(struct job *job, const struct sandbox *sandbox)
+{
+    bool ok = start(job, sandbox);
+    if (ok && job->sequel && core_count() > 1)
+        jobs_get_ready(job->sequel, sandbox);
+    return ok;
 }
 
 static void pass_output_on(int output)
@@ -142,9 +151,11 @@ bool jobs_run(struct job *jobs, size_t count, const struct sandbox *sandbox)
     sigset_t held = held_signals();
     size_t cores = core_count(), started = 0, running = 0;
     struct job *sequel = NULL;
+    for (size_t i = 0; i < count; i++)
+        running += jobs[i].has_started;
     bool ok = true;
     while (running || (ok && started < count)) {
-        if (ok && started < count && jobs[started].is_spared) {
+        if (ok && started < count && (jobs[started].is_spared || jobs[started].has_started)) {
             started++;
             continue;
         }
@@ -162,7 +173,7 @@ bool jobs_run(struct job *jobs, size_t count, const struct sandbox *sandbox)
             ok = false;
             break;
         }
-        for (size_t i = 0; i < started; i++) {
+        for (size_t i = 0; i < count; i++) {
             running -= reap(&jobs[i]);
             ok = ok && !jobs[i].failed;
         }

@@ -25,6 +25,7 @@ struct job {
     bool blameless;      /* the sandbox failed, and the remedy has been named */
 
     /* jobs_run's own. */
+    bool has_started;
     pid_t pid;
     int output;
     bool is_waiting; /* in its sandbox, until `brake` is closed */
@@ -43,6 +44,8 @@ void jobs_hold_signals(sigset_t *before);
  * jobs_run or jobs_cancel.
  */
 void jobs_get_ready(struct job *job, const struct sandbox *sandbox);
+/* Starts one ahead of the jobs_run that is to see it out. Says why if it cannot. */
+bool jobs_start_early(struct job *job, const struct sandbox *sandbox);
 /* Harmless on one that is neither waiting nor running. */
 void jobs_cancel(struct job *job);
 

@@ -118,11 +118,9 @@ static bool stage(const struct app *app, const struct app_function *function,
 static bool gather(const struct app *app, const struct app_function *function,
                    struct compiler_options options)
 {
-    char *root = root_of(function, options, ""), *path = compiler_bundle_path(function, options);
-    bool ok =
-        stage(app, function, options) && bundle_write(app, function, options.sandbox, root, path);
+    char *root = root_of(function, options, "");
+    bool ok = stage(app, function, options) && bundle_write(app, function, options, root);
     free(root);
-    free(path);
     return ok;
 }
 
