@@ -108,10 +108,22 @@ static json_t *write_field(const struct field *field, const char *object)
     return list;
 }
 
+/* A field that is left out is read as empty. Most are, and a deploy parses and copies the rest. */
+static bool is_empty(const struct field *field, const char *object)
+{
+    if (field->shape == FLAG)
+        return !*(const bool *)(object + field->offset);
+    union item item;
+    bool is_list = field->shape == TEXTS || field->shape == NUMBERS;
+    memcpy(&item, object + (is_list ? field->count_offset : field->offset), sizeof item);
+    return !item.number;
+}
+
 static json_t *write_fields(json_t *record, const struct field *fields, const void *object)
 {
     for (const struct field *field = fields; field->key; field++)
-        json_object_set_new(record, field->key, write_field(field, object));
+        if (!is_empty(field, object))
+            json_object_set_new(record, field->key, write_field(field, object));
     return record;
 }
 
