@@ -27,6 +27,7 @@ installable-by-owner:
 	@setpriv --reuid $(SUDO_UID) --regid $(SUDO_GID) --init-groups $(MAKE) installable
 
 install:
+	@$(if $(DESTDIR),,scripts/setup.sh run)
 	@packaging/install.sh install $(O) $(PROGRAMS) $(SUPPORT)
 
 uninstall:

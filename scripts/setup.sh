@@ -67,9 +67,13 @@ need_libvirt() {
     need tini /usr/bin/tini
 }
 
-# Without KVM, QEMU emulates the VMs.
+# Without KVM, QEMU emulates the VMs. Under sudo, what counts is the access of the user who ran it.
 need_run() {
-    [[ -r /dev/kvm && -w /dev/kvm ]] || need_qemu
+    local as_user=()
+    if ((EUID == 0)) && [[ -v SUDO_UID ]]; then
+        as_user=(setpriv --reuid "$SUDO_UID" --regid "$SUDO_GID" --init-groups)
+    fi
+    "${as_user[@]}" test -r /dev/kvm -a -w /dev/kvm || need_qemu
 }
 
 # Only libraries, which start nothing. Their packages end in the number of DPDK's ABI.
