@@ -52,7 +52,11 @@ parts() {
 manual() {
     rm -rf "$ROOT/share/doc/sure/docs"
     copy README.md share/doc/sure/README.md
-    [[ $ACTION == uninstall ]] || install -D -m 644 -t "$ROOT/share/doc/sure/docs" docs/*
+    if [[ $ACTION == install ]]; then
+        install -D -m 644 -t "$ROOT/share/doc/sure/docs" docs/*
+    else
+        rm -rf "$ROOT/share/doc/sure"
+    fi
 }
 
 [[ $PREFIX == /* ]] || fail "PREFIX is '$PREFIX'; give an absolute path"

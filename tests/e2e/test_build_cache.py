@@ -107,6 +107,15 @@ def test_a_large_bundle_is_linked_again_only_when_it_changes(app):
     assert "f.img" in build(app) and b"mango" in image(app).read_bytes()
 
 
+def test_a_bundle_follows_the_manifest_where_no_file_has_changed(app):
+    write(app / "one", "apple")
+    write(app / "other", "mango")
+    for name, word in [("one", b"apple"), ("other", b"mango"), ("one", b"apple")]:
+        declare(app, f={"source": "f.c", "files": [name]})
+        build(app)
+        assert [w for w in (b"apple", b"mango") if w in image(app).read_bytes()] == [word]
+
+
 @pytest.mark.parametrize(
     ("code", "keys"),
     [
