@@ -15,7 +15,6 @@
 
 #define RECORD ".inputs"
 #define SUM ".sum"
-#define OURS ".ours"
 #define LARGE ((off_t)SURE_MIB)
 #define MAX_PRODUCT ((off_t)SURE_GIB)
 /* A tenant may have left anything under a name in the scratch folder. */
@@ -78,25 +77,6 @@ static const char *use(struct cache *cache, const struct digest *key, const char
         return name;
     free(name);
     return *known;
-}
-
-static const char *use_ours(struct cache *cache, const struct digest *version)
-{
-    EVP_MD_CTX *sum = digest_begin();
-    digest_add(sum, &cache->surroundings, sizeof cache->surroundings);
-    digest_add(sum, version, sizeof *version);
-    struct digest key = digest_end(sum);
-    return use(cache, &key, OURS);
-}
-
-bool cache_recall(struct cache *cache, const struct digest *version, const char *path)
-{
-    return !linkat(cache->folder, use_ours(cache, version), AT_FDCWD, path, 0);
-}
-
-void cache_remember(struct cache *cache, const struct digest *version, const char *path)
-{
-    (void)!linkat(AT_FDCWD, path, cache->folder, use_ours(cache, version), 0);
 }
 
 /* A large product of an earlier build, such as a bundle, is read only once. */
@@ -223,6 +203,34 @@ static void keep(struct cache *cache, struct inputs *inputs, const struct job *j
     if (fd >= 0)
         close(fd);
     free(paths);
+}
+
+/* The job is to write `path`, and its tool is this program. */
+static struct job own_job(const struct cache *cache, const struct digest *version, char *path,
+                          struct digest *key)
+{
+    struct stat self = {0};
+    stat("/proc/self/exe", &self);
+    EVP_MD_CTX *sum = digest_begin();
+    digest_add(sum, &cache->surroundings, sizeof cache->surroundings);
+    digest_add_standing(sum, &self);
+    digest_add(sum, version, sizeof *version);
+    *key = digest_end(sum);
+    return (struct job){.product = path, .needs_no_list = true};
+}
+
+bool cache_recall(struct cache *cache, const struct digest *version, char *path)
+{
+    struct digest key;
+    struct job job = own_job(cache, version, path, &key);
+    return fetch(cache, &(struct inputs){.sandbox = cache->sandbox}, &job, &key);
+}
+
+void cache_remember(struct cache *cache, const struct digest *version, char *path)
+{
+    struct digest key;
+    struct job job = own_job(cache, version, path, &key);
+    keep(cache, &(struct inputs){.sandbox = cache->sandbox}, &job, &key);
 }
 
 /* Not a link, since the user may change one of two images. What is missing gets named later. */

@@ -16,8 +16,8 @@ struct cache;
 struct cache *cache_open(const char *folder, const struct sandbox *sandbox);
 
 /* A scratch file that we write ourselves may be at hand too. `version` must settle its content. */
-bool cache_recall(struct cache *cache, const struct digest *version, const char *path);
-void cache_remember(struct cache *cache, const struct digest *version, const char *path);
+bool cache_recall(struct cache *cache, const struct digest *version, char *path);
+void cache_remember(struct cache *cache, const struct digest *version, char *path);
 
 /*
  * Starts one job of the next cache_run now, unless it is spared, so that it works while the others

@@ -8,6 +8,7 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import pytest
 from harness.node import BUILD, PATIENCE, Node
@@ -65,6 +66,13 @@ def build(app, sure=BUILD / "sure"):
     return sorted(line.removeprefix("makes ") for line in result.stderr.splitlines())
 
 
+def install(folder):
+    """Returns copies of `sure` and its library, which a test may change."""
+    (folder / "languages").mkdir(parents=True)
+    shutil.copytree(BUILD / "include", folder / "include")
+    return [Path(shutil.copy(BUILD / name, folder)) for name in ("sure", "libsure.a")]
+
+
 def image(app, function="f"):
     return app.parent / f"state/images/a/{function}.img"
 
@@ -105,6 +113,21 @@ def test_a_large_bundle_is_linked_again_only_when_it_changes(app):
     assert build(app) and not build(app) and not build(app)
     rewrite(app / "big", b"apple", b"mango")
     assert "f.img" in build(app) and b"mango" in image(app).read_bytes()
+
+
+def test_a_bundle_is_described_again_by_another_version_of_sure(app, tmp_path):
+    sure, _ = install(tmp_path / "installed")
+    declare(app, f={"source": "f.c", "files": ["f.c"]})
+    assert build(app, sure) and not build(app, sure)
+    rewrite(sure, b"while it was bundled", b"WHILE IT WAS BUNDLED")
+    assert "f.files.s" in build(app, sure)
+
+
+def test_a_job_that_spoils_a_bundle_spoils_no_later_build(app):
+    spoiler = '[[ $made != f.img ]] || echo nonsense >>"$TMPDIR/f.files.s"\n'
+    write(app / ".tools/gcc", COMPILER + spoiler)
+    declare(app, f={"source": "f.c", "files": ["f.c"]})
+    assert "f.img" in build(app) and not build(app)
 
 
 def test_a_bundle_follows_the_manifest_where_no_file_has_changed(app):
@@ -195,10 +218,7 @@ def paused_build(app, sure=BUILD / "sure"):
 
 
 def test_a_link_that_waits_in_its_sandbox_gets_a_library_that_is_replaced_meanwhile(app, tmp_path):
-    (installed := tmp_path / "installed").mkdir()
-    (installed / "languages").mkdir()
-    shutil.copytree(BUILD / "include", installed / "include")
-    sure, library = (shutil.copy(BUILD / name, installed) for name in ("sure", "libsure.a"))
+    sure, library = install(tmp_path / "installed")
     newer = shutil.copy(library, tmp_path / "newer.a")
     write(tmp_path / "word.c", 'const char *word = "mango";\n')
     subprocess.run("gcc -c word.c && ar r newer.a word.o", shell=True, cwd=tmp_path, check=True)
