@@ -1,11 +1,12 @@
 """The blank VMs that a node on the kvm back end keeps ready."""
 
+import os
 from pathlib import Path
 
 from harness.processes import children, name_of
 from support import wait_for
 
-BLANKS = 4
+BLANKS = int(os.environ.get("SURE_BLANK_VMS", "4"))
 
 
 def blanks_of(node):

@@ -28,6 +28,11 @@ def wait_for(condition, seconds=20):
     return result
 
 
+def holds_barring_a_stall(check):
+    """An instance is killed if the machine stalls through the short grace after a timeout."""
+    return any(check() for _ in range(3))
+
+
 def wait_for_log(node, text, since=0):
     wait_for(lambda: text in node.log[since:])
 

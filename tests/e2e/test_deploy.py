@@ -183,7 +183,7 @@ def test_a_deploy_that_fails_leaves_the_old_version_serving(node, tmp_path):
 
 
 def test_one_deploy_of_an_app_at_a_time(node, tmp_path):
-    slow = app(tmp_path, front={"route": "/", "env": {"INIT_MS": "1000"}})
+    slow = app(tmp_path, front={"route": "/", "env": {"INIT_MS": "2500"}})
     with ThreadPoolExecutor(1) as threads:
         first = threads.submit(succeed, node, "deploy", slow)
         wait_for(lambda: rows(node))

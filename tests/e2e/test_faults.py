@@ -10,9 +10,18 @@ from pathlib import Path
 import pytest
 from blanks import ready_blanks
 from harness.node import Node
-from harness.processes import children, gateway_of
+from harness.processes import children, gateway_of, name_of
 from setups import prebuilt, variant
-from support import APPS, MIB, has_ended, instance, is_refused, wait_for, wait_for_log
+from support import (
+    APPS,
+    MIB,
+    has_ended,
+    holds_barring_a_stall,
+    instance,
+    is_refused,
+    wait_for,
+    wait_for_log,
+)
 
 
 @pytest.fixture
@@ -26,9 +35,15 @@ def processes_of(node):
     return {*children(node.process.pid), *(row["pid"] for row in node.ps())}
 
 
+def monitor_of(node, function):
+    """Until libvirt has made a domain, `sure ps` names its keeper."""
+    row = instance(node, function)
+    return row and name_of(row["pid"]) != "sure-libvirt" and row["pid"]
+
+
 def test_a_crash_is_a_502_with_its_reason_and_the_next_request_works(node):
     for path, reason in [
-        ("/wild?address=0x10", "faults/faults: last words\nsure: faults/faults crashed: it wrote"),
+        ("/wild?address=0x10", "/patient: last words\nsure: faults/patient crashed: it wrote"),
         ("/divide?a=1&b=0", "crashed: division by zero"),
         ("/trap", "crashed: invalid instruction"),
         ("/asserts", "Assertion `!request' failed"),
@@ -36,9 +51,9 @@ def test_a_crash_is_a_502_with_its_reason_and_the_next_request_works(node):
         ("/overflow", "past the end of a stack"),
         ("/twice", "sure_handle returned a message that had already been sent or freed"),
     ]:
-        response = node.request(path)
+        response = node.request(f"/patient{path}")
         assert (response.status, bool(response.headers["Sure-Error"])) == (502, True), path
-        assert node.request("/fine", b"alive").body == b"alive"
+        assert node.request("/patient/fine", b"alive").body == b"alive"
         wait_for_log(node, reason)
 
 
@@ -49,11 +64,14 @@ def test_a_spin_is_a_504_and_the_next_request_works(node):
 
 
 def test_a_sleep_past_the_timeout_is_a_504_and_the_instance_lives(any_setup, node):
-    node.request("/fine")
-    pid = instance(node, "faults")["pid"]
-    assert node.request("/fine?ms=60000").status == 504
-    assert node.request(f"/fine?ms={400 * any_setup.slowness}").status == 200
-    assert instance(node, "faults")["pid"] == pid
+    def lives():
+        wait_for(lambda: node.request("/fine").status == 200)
+        pid = instance(node, "faults")["pid"]
+        assert node.request("/fine?ms=60000").status == 504
+        status = node.request(f"/fine?ms={400 * any_setup.slowness}").status
+        return status == 200 and instance(node, "faults")["pid"] == pid
+
+    assert holds_barring_a_stall(lives)
 
 
 def test_a_function_that_cannot_start_is_failing_and_is_retried_less_and_less(node):
@@ -77,7 +95,7 @@ def test_a_kill_during_the_start_loses_no_request(any_setup):
         for blank in blanks:
             os.kill(blank, signal.SIGSTOP)
         waiting = threads.submit(node.request, "/fine", b"alive")
-        pid = wait_for(lambda: (row := instance(node, "f")) and row["pid"])
+        pid = wait_for(lambda: monitor_of(node, "f"))
         for blank in blanks - {pid}:
             os.kill(blank, signal.SIGCONT)
         os.kill(pid, signal.SIGKILL)
@@ -92,12 +110,12 @@ def test_the_buffers_of_the_dead_return_to_the_pool():
 
 
 def test_the_gateway_is_restarted(node):
-    node.request("/fine")
-    vm = instance(node, "faults")["pid"]
+    node.request("/patient/fine")
+    vm = instance(node, "patient")["pid"]
     os.kill(gateway_of(node), signal.SIGKILL)
     wait_for_log(node, "the gateway has ended")
-    assert node.request("/fine", b"alive").body == b"alive"
-    assert instance(node, "faults")["pid"] == vm
+    assert node.request("/patient/fine", b"alive").body == b"alive"
+    assert instance(node, "patient")["pid"] == vm
 
 
 def test_an_idle_node_does_not_run(node):

@@ -25,7 +25,7 @@ TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 def shop(**env):
     logged = {"access_log": True, "accepts": ["other/front"]}
     single = {"scale": {"max": 1}}  # so that no call needs a new link
-    troubled = {"timeout": "500ms", "max_body": 10, "rate": "8/h"}
+    troubled = {"timeout": "1500ms", "max_body": 10, "rate": "8/h"}
     return probes(
         "shop",
         front={"calls": ["back", "troubled", "logged", "flooded"], "env": env, **single},

@@ -95,7 +95,7 @@ def test_a_request_that_would_miss_its_deadline_is_refused_at_once(host_setup, t
         replies = at_once(60, lambda _: node.request("/who?ms=50"))
         statuses = [reply.status for reply in replies]
         assert statuses.count(200) >= 5 and statuses.count(503) >= 20
-        assert rows(node)[0]["requests"] == 70 - statuses.count(503)
+        wait_for(lambda: rows(node)[0]["requests"] == 70 - statuses.count(503))
 
 
 @pytest.mark.parametrize("callee", ["back", "far/back"])
@@ -106,7 +106,7 @@ def test_connections_stay_with_their_instances_which_drain(host_setup, tmp_path,
     near = app(tmp_path, front={"route": "/", "calls": [callee]}, back=back())
     with Node(near, app(tmp_path, "far", back=back())) as node, ThreadPoolExecutor(4) as threads:
         wait_for(lambda: len(rows(node, "back", "running")) == 8)
-        path = f"/converse?to={callee}&count=20&ms=40"
+        path = f"/converse?to={callee}&count=20&ms=120"
         talks = [threads.submit(node.request, path) for _ in range(4)]
         wait_for(lambda: sum(row["requests"] > 0 for row in rows(node, "back")) == 4)
         succeed(node, "scale", callee if "/" in callee else "fleet/back", "0")

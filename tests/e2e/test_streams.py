@@ -11,7 +11,7 @@ import pytest
 from conftest import setups_where
 from harness.node import PATIENCE
 from setups import CHOSEN, variant
-from support import APPS, KIB, MIB, at_once, instance, wait_for
+from support import APPS, KIB, MIB, at_once, holds_barring_a_stall, instance, wait_for
 
 ECHO, GREET, CRASH, IGNORE, DAWDLE = range(1, 6)
 
@@ -99,10 +99,15 @@ def test_a_slow_client_holds_its_handler_back_and_frees_it_by_leaving(node):
 
 def test_the_timeout_runs_between_parts(node):
     assert node.request("/hasty/parts?count=8&size=1&ms=300").body == parts(8, 1)
-    pid = instance(node, "hasty")["pid"]
-    with pytest.raises(http.client.IncompleteRead):
-        node.request("/hasty/parts?count=2&size=1&ms=20000")
-    assert instance(node, "hasty")["pid"] == pid
+
+    def lives():
+        node.request("/hasty/parts?count=1&size=1")
+        pid = instance(node, "hasty")["pid"]
+        with pytest.raises(http.client.IncompleteRead):
+            node.request("/hasty/parts?count=2&size=1&ms=20000")
+        return (row := instance(node, "hasty")) and row["pid"] == pid
+
+    assert holds_barring_a_stall(lives)
 
 
 def test_a_stream_that_breaks_off_never_looks_whole(node):

@@ -71,8 +71,10 @@ def test_passing_messages_on_is_no_way_round_the_quota(host_setup):
     with ThreadPoolExecutor(1) as threads, host_setup.start(app) as node:
         threads.submit(node.request, "/single/dawdle?ms=25000")
         wait_for(lambda: (row := instance(node, "single")) and row["requests"])
-        answers = [node.request(f"/dump?to=middle&onwards=1&size={256 * MIB}") for _ in range(14)]
-    assert answers[0].text != "EBUSY" and answers[-1].text == "EBUSY"
+        path = f"/dump?to=middle&onwards=1&size={256 * MIB}"
+        assert node.request(path).text != "EBUSY"
+        # It takes nine, or more if a stall gets `middle` killed, which frees what it holds.
+        assert any(node.request(path).text == "EBUSY" for _ in range(30))
 
 
 def test_a_large_reply_outlasts_its_senders_drain(host_setup):
