@@ -75,8 +75,7 @@ static uint64_t time_of_change(const struct app *app, const char *source)
 
 /*
  * `link` is the first of an array, with one for each function that has sources. The newest source
- * is likeliest to be what was edited, so it goes ahead of the look at all else, and so does its
- * link.
+ * is likeliest to be the edit, so it and its link go ahead of the look at all else.
  */
 static bool compile_all(const struct app *app, struct job *link, struct compiler_options options)
 {
@@ -102,9 +101,9 @@ static bool compile_all(const struct app *app, struct job *link, struct compiler
             first++->sequel = link;
         link += f->source_count > 0;
     }
-    bool ok = (!newest || cache_start_early(options.cache, newest)) && bundle_all(app, options) &&
+    bool ok = (!newest || batch_start_early(options.batch, newest)) && bundle_all(app, options) &&
               compiler_run_and_keep(app, jobs, next - jobs, options) &&
-              (!newest || cache_start_early(options.cache, newest->sequel));
+              (!newest || batch_start_early(options.batch, newest->sequel));
     compiler_free(jobs, next - jobs);
     return ok;
 }
@@ -199,10 +198,12 @@ static bool build_through_scratch(struct app *app, const char *folder, const cha
     if (ok) {
         struct sandbox sandbox = {app->folder, scratch, state};
         char *kept = purpose.cache ? host_format("%s/%s", folder, purpose.cache) : NULL;
-        struct compiler_options options = {&sandbox, purpose.sanitize, cache_open(kept, &sandbox)};
+        struct batch batch = {.cache = cache_open(kept, &sandbox), .sandbox = &sandbox};
+        struct compiler_options options = {&sandbox, purpose.sanitize, &batch};
         ok = take_step(PREPARE, app, options) && find_libraries(app, options) &&
              take_step(GATHER, app, options) && make_images(app, options, folder);
-        cache_close(options.cache, ok);
+        batch_end(&batch);
+        cache_close(batch.cache, ok);
         free(kept);
         if (!ok || !purpose.cache || !put_aside(scratch, folder))
             files_remove_folder(scratch);

@@ -107,8 +107,7 @@ static bool write_assembly(const char *path, const struct table *table,
     FILE *out = fopen(path, "wxe");
     bool ok = out != NULL;
     if (out) {
-        /* The cache goes by this text alone: the assembler takes quadratic time to list its files.
-         */
+        /* The cache goes by this text alone: the assembler lists its inputs in quadratic time. */
         char *name = digest_name(version, "");
         fprintf(out, "# %s\n", name);
         free(name);
@@ -136,9 +135,9 @@ bool bundle_write(const struct app *app, const struct app_function *function,
 
     struct digest version = version_of(&table, listed);
     char *path = compiler_bundle_path(function, options);
-    bool ok = cache_recall(options.cache, &version, path);
+    bool ok = cache_recall(options.batch->cache, &version, path);
     if (!ok && (ok = write_assembly(path, &table, &version)))
-        cache_remember(options.cache, &version, path);
+        cache_remember(options.batch->cache, &version, path);
     free(path);
     free(table.rows);
     tree_free(root);

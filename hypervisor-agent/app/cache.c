@@ -2,7 +2,6 @@
 
 #include "abi/bounds.h"
 #include "app/files.h"
-#include "app/inputs.h"
 #include "host/host.h"
 
 #include <dirent.h>
@@ -10,34 +9,17 @@
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/sendfile.h>
 #include <unistd.h>
 
 #define RECORD ".inputs"
 #define SUM ".sum"
 #define LARGE ((off_t)SURE_MIB)
-#define MAX_PRODUCT ((off_t)SURE_GIB)
-/* A tenant may have left anything under a name in the scratch folder. */
-#define WARILY (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
-
-struct plan {
-    struct digest key;
-    const struct job *maker; /* this job, or an earlier one with its key; NULL with no key */
-};
 
 struct cache {
     const struct sandbox *sandbox;
     int folder; /* or -1 */
     struct digest surroundings;
-    void *used;   /* names in the folder */
-    void *makers; /* the plans of this batch, one for each key */
-
-    /* With inputs of its own, since a look after its start cannot tell what it has read. */
-    struct {
-        const struct job *job;
-        struct plan plan;
-        struct inputs inputs;
-    } early;
+    void *used; /* names in the folder */
 };
 
 struct cache *cache_open(const char *folder, const struct sandbox *sandbox)
@@ -91,7 +73,7 @@ static bool add_large_file(struct cache *cache, EVP_MD_CTX *sum, int fd, const s
     if (!ok) {
         bool is_settled = inputs_is_settled(status->st_mtim, inputs_clock());
         part = digest_begin();
-        ok = digest_add_content(part, dup(fd), MAX_PRODUCT);
+        ok = digest_add_content(part, dup(fd), JOB_MAX_PRODUCT);
         content = digest_end(part);
         if (ok && is_settled && note >= 0 && !lseek(note, 0, SEEK_SET))
             host_write(note, &content, sizeof content);
@@ -106,13 +88,13 @@ static bool add_large_file(struct cache *cache, EVP_MD_CTX *sum, int fd, const s
 static bool add_scratch_file(struct cache *cache, EVP_MD_CTX *sum, const char *path)
 {
     struct stat status;
-    int fd = open(path, WARILY);
+    int fd = open(path, JOB_OPEN_WARILY);
     return fd >= 0 && !fstat(fd, &status) && status.st_size > LARGE
                ? add_large_file(cache, sum, fd, &status)
-               : digest_add_content(sum, fd, MAX_PRODUCT);
+               : digest_add_content(sum, fd, JOB_MAX_PRODUCT);
 }
 
-static bool find_key(struct cache *cache, const struct job *job, struct digest *key)
+bool cache_find_key(struct cache *cache, const struct job *job, struct digest *key)
 {
     EVP_MD_CTX *sum = digest_begin();
     digest_add(sum, &cache->surroundings, sizeof cache->surroundings);
@@ -148,11 +130,11 @@ static bool is_file(const char *path, const struct stat *file)
     return !lstat(path, &status) && status.st_dev == file->st_dev && status.st_ino == file->st_ino;
 }
 
-static bool fetch(struct cache *cache, struct inputs *inputs, struct job *job,
-                  const struct digest *key)
+bool cache_fetch(struct cache *cache, struct inputs *inputs, struct job *job,
+                 const struct digest *key)
 {
     const char *name = use(cache, key, "");
-    int fd = openat(cache->folder, use(cache, key, RECORD), WARILY);
+    int fd = openat(cache->folder, use(cache, key, RECORD), JOB_OPEN_WARILY);
     if (fd < 0)
         return false;
     char *record = NULL;
@@ -178,9 +160,11 @@ static const char *last_word(const struct job *job)
     return *word;
 }
 
-static void keep(struct cache *cache, struct inputs *inputs, const struct job *job,
-                 const struct digest *key)
+void cache_keep(struct cache *cache, struct inputs *inputs, const struct job *job,
+                const struct digest *key)
 {
+    if (cache->folder < 0)
+        return;
     const char *name = use(cache, key, ""), *record = use(cache, key, RECORD);
     unlinkat(cache->folder, name, 0);
     unlinkat(cache->folder, record, 0);
@@ -223,103 +207,14 @@ bool cache_recall(struct cache *cache, const struct digest *version, char *path)
 {
     struct digest key;
     struct job job = own_job(cache, version, path, &key);
-    return fetch(cache, &(struct inputs){.sandbox = cache->sandbox}, &job, &key);
+    return cache_fetch(cache, &(struct inputs){.sandbox = cache->sandbox}, &job, &key);
 }
 
 void cache_remember(struct cache *cache, const struct digest *version, char *path)
 {
     struct digest key;
     struct job job = own_job(cache, version, path, &key);
-    keep(cache, &(struct inputs){.sandbox = cache->sandbox}, &job, &key);
-}
-
-/* Not a link, since the user may change one of two images. What is missing gets named later. */
-static void copy(const char *from, const char *to)
-{
-    struct stat status;
-    int in = open(from, WARILY);
-    if (in < 0)
-        return;
-    int out = !fstat(in, &status) && S_ISREG(status.st_mode) && status.st_size <= MAX_PRODUCT
-                  ? open(to, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, status.st_mode & ACCESSPERMS)
-                  : -1;
-    if (out >= 0 && sendfile(out, in, NULL, status.st_size) != status.st_size)
-        unlink(to);
-    if (out >= 0)
-        close(out);
-    close(in);
-}
-
-static void leave(void *plan)
-{
-    (void)plan;
-}
-
-static void make_plan(struct cache *cache, struct inputs *inputs, struct job *job,
-                      struct plan *plan)
-{
-    if (!job->product || !find_key(cache, job, &plan->key))
-        return;
-    plan->maker = job;
-    struct plan **first = tsearch(plan, &cache->makers, digest_compare);
-    if (first)
-        plan->maker = (*first)->maker;
-    job->is_spared =
-        plan->maker != job || (cache->folder >= 0 && fetch(cache, inputs, job, &plan->key));
-}
-
-bool cache_start_early(struct cache *cache, struct job *job)
-{
-    cache->early.job = job;
-    inputs_open(&cache->early.inputs, cache->sandbox);
-    make_plan(cache, &cache->early.inputs, job, &cache->early.plan);
-    inputs_start_jobs(&cache->early.inputs);
-    return job->is_spared || jobs_start_early(job, cache->sandbox);
-}
-
-static void end_batch(struct cache *cache)
-{
-    tdestroy(cache->makers, leave);
-    cache->makers = NULL;
-    inputs_close(&cache->early.inputs);
-    cache->early = (typeof(cache->early)){0};
-}
-
-static void make_plans(struct cache *cache, struct inputs *inputs, struct job *jobs,
-                       struct plan *plans, size_t count)
-{
-    size_t needed = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (&jobs[i] == cache->early.job) {
-            plans[i] = cache->early.plan;
-            continue;
-        }
-        make_plan(cache, inputs, &jobs[i], &plans[i]);
-        if (!jobs[i].is_spared && !needed++) /* while the rest are looked at */
-            jobs_get_ready(&jobs[i], cache->sandbox);
-    }
-}
-
-bool cache_run(struct cache *cache, struct job *jobs, size_t count)
-{
-    struct plan *plans = host_calloc(count, sizeof *plans);
-    struct inputs inputs;
-    inputs_open(&inputs, cache->sandbox);
-    make_plans(cache, &inputs, jobs, plans, count);
-    inputs_start_jobs(&inputs);
-    bool ok = jobs_run(jobs, count, cache->sandbox);
-    for (size_t i = 0; i < count; i++) {
-        const struct job *maker = plans[i].maker;
-        struct inputs *its_inputs = &jobs[i] == cache->early.job ? &cache->early.inputs : &inputs;
-        if (maker && jobs[i].succeeded && cache->folder >= 0)
-            keep(cache, its_inputs, &jobs[i], &plans[i].key);
-        if (ok && maker && maker != &jobs[i])
-            copy(maker->is_at_home ? maker->home : maker->product, jobs[i].product);
-    }
-    inputs_close(&inputs);
-    end_batch(cache);
-    free(plans);
-    return ok;
+    cache_keep(cache, &(struct inputs){.sandbox = cache->sandbox}, &job, &key);
 }
 
 void cache_close(struct cache *cache, bool has_succeeded)
@@ -330,7 +225,6 @@ void cache_close(struct cache *cache, bool has_succeeded)
             unlinkat(cache->folder, entry->d_name, 0);
     if (listing)
         closedir(listing);
-    end_batch(cache);
     tdestroy(cache->used, free);
     free(cache);
 }

@@ -17,7 +17,7 @@
 bool compiler_run_and_keep(const struct app *app, struct job *jobs, size_t count,
                            struct compiler_options options)
 {
-    bool ok = cache_run(options.cache, jobs, count);
+    bool ok = batch_run(options.batch, jobs, count);
     const char *blamed = NULL;
     for (struct job *job = jobs; job < jobs + count; job++) {
         if (job->failed && !job->blameless && job->name != blamed) {

@@ -2,12 +2,12 @@
 #pragma once
 
 #include "app/app.h"
-#include "app/cache.h"
+#include "app/batch.h"
 
 struct compiler_options {
     const struct sandbox *sandbox; /* objects go into its scratch folder */
     bool sanitize; /* makes a dynamic program with ASan and UBSan, which is no image */
-    struct cache *cache;
+    struct batch *batch;
 };
 
 /* Runs an array of jobs, says which functions did not build, and frees it all. */

@@ -1,12 +1,18 @@
 /* Runs programs side by side, one to a core, and passes each one's output on in one piece. */
 #pragma once
 
+#include "abi/bounds.h"
 #include "app/sandbox.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
+
+#define JOB_MAX_PRODUCT ((off_t)SURE_GIB)
+/* A job may have left anything under a name in the scratch folder. */
+#define JOB_OPEN_WARILY (O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
 
 struct job {
     const char *name; /* for the caller to know it by */

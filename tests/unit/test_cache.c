@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "app/cache.h"
+#include "app/batch.h"
 #include "app/files.h"
 #include "app/inputs.h"
 #include "host/host.h"
@@ -37,16 +37,16 @@ static bool build(const char *header_after_first)
     jobs[0].is_unconfined = jobs[1].is_unconfined = true; /* a sandbox needs an installed SURE */
     assert_int_equal(mkdir(scratch, 0700), 0);
     struct sandbox sandbox = {app, scratch, NULL};
-    struct cache *cache = cache_open("../cache", &sandbox);
-    assert_true(cache_start_early(cache, &jobs[0]));
+    struct batch batch = {.cache = cache_open("../cache", &sandbox), .sandbox = &sandbox};
+    assert_true(batch_start_early(&batch, &jobs[0]));
     if (header_after_first) {
         assert_true(jobs[0].has_started);
         assert_int_equal(waitid(P_PID, jobs[0].pid, &(siginfo_t){0}, WEXITED | WNOWAIT), 0);
         save("header", header_after_first);
     }
     usleep(20000); /* a file that is as new as a job is not trusted in any case */
-    assert_true(cache_run(cache, jobs, 2));
-    cache_close(cache, true);
+    assert_true(batch_run(&batch, jobs, 2));
+    cache_close(batch.cache, true);
     assert_int_equal(files_remove_folder(scratch), 0);
     free(first), free(second), free(scratch), free(app);
     return !jobs[0].is_spared;
