@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #define PATIENCE_SECONDS 30
+#define NAME_TRIES 250
+#define NAME_PAUSE_US 20000
 
 static void give_up(int signal_number)
 {
@@ -75,6 +77,12 @@ static int check(const char *type, const char *name_prefix, const char *folder_p
     return 0;
 }
 
+static bool name_was_taken(void)
+{
+    const virError *error = virGetLastError();
+    return error && error->domain == VIR_FROM_DOMAIN && error->code == VIR_ERR_OPERATION_FAILED;
+}
+
 static virDomainPtr create(virConnectPtr daemon, const struct order *order)
 {
     /* libvirt may not yet have noticed the end of the last domain in this seat. */
@@ -87,7 +95,14 @@ static virDomainPtr create(virConnectPtr daemon, const struct order *order)
         folder_lend(confinement.user);
     char *xml = definition_of(order, &confinement);
     free(confinement.emulator);
-    virDomainPtr domain = virDomainCreateXML(daemon, xml, VIR_DOMAIN_START_AUTODESTROY);
+    /* Paused, or libvirt would take a function that ends at once for a failed start. */
+    unsigned flags = VIR_DOMAIN_START_AUTODESTROY | VIR_DOMAIN_START_PAUSED;
+    virDomainPtr domain = virDomainCreateXML(daemon, xml, flags);
+    /* While libvirt removes a domain, no lookup finds it, but it still has its name. */
+    for (int tries = 0; !domain && name_was_taken() && tries < NAME_TRIES; tries++) {
+        usleep(NAME_PAUSE_US);
+        domain = virDomainCreateXML(daemon, xml, flags);
+    }
     free(xml);
     return domain;
 }
@@ -107,8 +122,12 @@ static int run(const struct order *order)
         errx(1, "libvirt cannot start %s: %s", order->name, virGetLastErrorMessage());
     folder_remove();
 
-    alarm(0);
-    watch_wait();
+    if (virDomainResume(domain) == 0) {
+        alarm(0);
+        watch_wait();
+    } else if (!watch_ends_soon()) {
+        errx(1, "libvirt cannot resume %s: %s", order->name, virGetLastErrorMessage());
+    }
     alarm(PATIENCE_SECONDS);
     destroy(domain);
     virConnectClose(daemon);

@@ -48,5 +48,7 @@ void folder_remove_all(const char *prefix);
 void watch_start(int listener);
 /* Returns once QEMU has exited. */
 void watch_wait(void);
+/* The same, but gives up after a few seconds. */
+bool watch_ends_soon(void);
 /* Whether the agent has closed the channel. */
 bool watch_is_dismissed(void);

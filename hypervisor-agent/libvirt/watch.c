@@ -8,7 +8,10 @@
 #include <signal.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
+#include <time.h>
 #include <unistd.h>
+
+#define SOON_SECONDS 5
 
 static pthread_t thread;
 
@@ -44,6 +47,12 @@ void watch_start(int listener)
 void watch_wait(void)
 {
     pthread_join(thread, NULL);
+}
+
+bool watch_ends_soon(void)
+{
+    return !pthread_timedjoin_np(thread, NULL,
+                                 &(struct timespec){.tv_sec = time(NULL) + SOON_SECONDS});
 }
 
 bool watch_is_dismissed(void)

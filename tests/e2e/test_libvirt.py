@@ -4,13 +4,14 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from harness.libvirt import Libvirt
 from harness.node import BUILD, ROOT, Node
-from harness.processes import children, name_of
+from harness.processes import children, end_instances, name_of
 from setups import prebuilt, shared_libvirt
 from support import APPS, has_ended, instance, wait_for, wait_for_log
 
@@ -148,6 +149,26 @@ def test_a_function_that_ends_at_once_is_not_blamed_on_libvirt(daemon):
         assert [node.request("/stillborn/fine").status for _ in range(3)] == [502] * 3
         wait_for(lambda: not domains_of(node, daemon) + folders_of(node))
         assert "sure_init returned 7" in node.log and "libvirt" not in node.log
+
+
+def test_a_start_waits_for_libvirt_to_let_go_of_the_name(daemon, tmp_path):
+    """A domain that is only defined holds its name, as one does that is being removed."""
+    with start(daemon) as node, ThreadPoolExecutor(1) as threads:
+        node.request()
+        (name,) = domains_of(node, daemon)
+        end_instances(node)
+        wait_for(lambda: not keeper_of(node) and not domains_of(node, daemon))
+        (namesake := tmp_path / "namesake.xml").write_text(
+            f"<domain type='qemu'><name>{name}</name><memory>4096</memory>"
+            "<os><type>hvm</type></os></domain>"
+        )
+        daemon.virsh("define", namesake)
+        waiting = threads.submit(node.request)
+        wait_for(lambda: folders_of(node))
+        time.sleep(0.3)
+        daemon.virsh("undefine", name)
+        assert waiting.result().status == 200
+        assert domains_of(node, daemon) == [name] and "cannot start" not in node.log
 
 
 def test_paths_stay_text(daemon, tmp_path):
