@@ -123,7 +123,9 @@ static void free_cell(struct domain *domain, uint32_t index)
 
 int domain_open(struct domain *domain, const char *name, uint32_t number)
 {
-    int file = memfd_create("sure-pool", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    char *label = host_format("sure-pool.%s", name); /* as /proc shows it */
+    int file = memfd_create(label, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    free(label);
     bool is_sealed = file >= 0 && ftruncate(file, SURE_POOL_SIZE) == 0 &&
                      fcntl(file, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
     char *base = is_sealed ? mmap(NULL, SURE_POOL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from .processes import memfds_of
 from .rows import Unit
 
 MIB = Unit("MiB", more_is_better=False)
@@ -33,8 +34,7 @@ def kernel_mib() -> float:
 def processes_mib(pids: Sequence[int]) -> float:
     """Their share of what they map, and the whole of the memfds that the first one holds."""
     mapped = sum(_kib(f"/proc/{pid}/smaps_rollup", "Pss_Anon", "Pss_File") for pid in pids)
-    held = Path(f"/proc/{pids[0]}/fd").iterdir()
-    blocks = sum(fd.stat().st_blocks for fd in held if os.path.realpath(fd).startswith("/memfd:"))
+    blocks = sum(fd.stat().st_blocks for fd in memfds_of(pids[0]))
     return (mapped + blocks / 2) / 1024
 
 

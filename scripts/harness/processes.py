@@ -41,10 +41,22 @@ def gateway_of(node: Node) -> int:
     return next(pid for pid in children(node.process.pid) if name_of(pid) == "sure-gateway")
 
 
-def pool_of(node: Node, domain: int) -> Path:
-    """The path of the pool of the node's nth domain."""
-    held = sorted(Path(f"/proc/{node.process.pid}/fd").iterdir(), key=lambda fd: int(fd.name))
-    return [fd for fd in held if "sure-pool" in os.path.realpath(fd)][domain]
+def descriptors_of(pid: int) -> dict[Path, str]:
+    """What each one is open on, bar those that close meanwhile."""
+    found = {}
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            found[descriptor] = os.readlink(descriptor).removesuffix(" (deleted)")
+    return found
+
+
+def memfds_of(pid: int, prefix: str = "") -> list[Path]:
+    return [fd for fd, name in descriptors_of(pid).items() if name.startswith(f"/memfd:{prefix}")]
+
+
+def pool_of(node: Node, domain: str) -> Path:
+    held = descriptors_of(node.process.pid)
+    return next(fd for fd in held if held[fd] == f"/memfd:sure-pool.{domain}")
 
 
 def end_instances(node: Node, app: str | None = None) -> None:

@@ -47,7 +47,7 @@ def _of_process(name: str, pid: int) -> Census:
 def take(node: Node) -> Census:
     domains = node.ask("domains")
     instances = len(node.ask("ps"))
-    pools = [os.open(pool_of(node, index), os.O_RDONLY) for index in range(len(domains))]
+    pools = [os.open(pool_of(node, domain["domain"]), os.O_RDONLY) for domain in domains]
     try:
         census = {
             "instances": instances,

@@ -56,7 +56,7 @@ def node(host_setup, server):
 
 def steps_held(node):
     """In the first app's pool. All of its max_body would be 16."""
-    with pool_of(node, 0).open("rb") as pool:
+    with pool_of(node, "first").open("rb") as pool:
         return buffers_owned(pool.fileno())
 
 

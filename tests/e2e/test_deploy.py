@@ -16,7 +16,7 @@ from pathlib import Path
 import pytest
 from fleet import app, fail, load, pair, rows, succeed, version
 from harness.node import BUILD, Node
-from harness.processes import children, gateway_of
+from harness.processes import children, descriptors_of, gateway_of
 from support import MIB, has_ended, is_refused, wait_for, wait_for_log
 
 
@@ -96,7 +96,7 @@ def test_sigterm_does_not_wait_for_ever(node):
 
 def holdings(pid):
     """Its pools, doorbells and cgroups."""
-    held = [os.path.realpath(fd) for fd in Path(f"/proc/{pid}/fd").iterdir()]
+    held = descriptors_of(pid).values()
     mapped = Path(f"/proc/{pid}/maps").read_text().count("sure-pool")
     return mapped, sum(bool(re.search("sure-pool|eventfd|cgroup", path)) for path in held)
 
@@ -246,10 +246,7 @@ def test_rm_keeps_the_data_unless_it_purges(node, tmp_path):
     succeed(node, "rm", "fleet", "--purge")
     assert not any((node.state / "store").iterdir())
     assert succeed(node, "secret", "list", "fleet") == ""
-    held = f"/proc/{gateway_of(node)}/fd"
-    wait_for(
-        lambda: b"fleet.db" not in subprocess.run(["ls", "-l", held], capture_output=True).stdout
-    )
+    wait_for(lambda: "fleet.db" not in str(descriptors_of(gateway_of(node))))
     succeed(node, "deploy", keeper)
     assert node.request("/note").text == "ENOENT"
     assert node.request("/note", b"new").text == "OK"

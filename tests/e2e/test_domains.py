@@ -141,7 +141,7 @@ def test_a_taken_over_guest_harms_only_its_domain(host_setup):
             call(node, "far/back", body=bytes(100 * KIB))
 
         with (
-            pool_of(node, domain=1).open("r+b") as file,
+            pool_of(node, "far").open("r+b") as file,
             mmap.mmap(file.fileno(), 0) as pool,
             ThreadPoolExecutor(5) as threads,
         ):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness.node import BUILD, PATIENCE, ROOT, Node
-from harness.processes import name_of
+from harness.processes import descriptors_of, name_of
 from setups import ALL, prebuilt
 from support import has_ended, sure_through, wait_for
 
@@ -89,7 +89,7 @@ def test_a_monitor_is_jailed_and_dies_with_the_agent(vm_setup):
         else:
             status = status_of(process)
             assert "0" not in status["Uid"] + status["Gid"] + status["Groups"]
-            held = [os.readlink(fd) for fd in (process / "fd").iterdir()]
+            held = descriptors_of(pid).values()
             own = ("anon_inode:", "/memfd:sure-", "/dev/null", "/dev/kvm", "pipe:", "socket:")
             assert [name for name in held if not name.startswith(own)] == []
             assert sum(name.startswith(("pipe:", "socket:")) for name in held) == 2

@@ -16,6 +16,7 @@ from pathlib import Path
 
 import pytest
 from harness.node import BUILD, ROOT, Node
+from harness.processes import descriptors_of
 from setups import prebuilt, variant
 from support import APPS, KIB, MIB, OWN_MOUNTS, sure_through, wait_for, wait_for_log
 
@@ -43,9 +44,7 @@ def wait_for_line(state, part):
 
 
 def holds_no_log(node):
-    descriptors = Path(f"/proc/{node.process.pid}/fd").iterdir()
-    with contextlib.suppress(FileNotFoundError):
-        return all(fd.readlink().suffix != ".log" for fd in descriptors)
+    return not any(name.endswith(".log") for name in descriptors_of(node.process.pid).values())
 
 
 def say(node, text, function=""):

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 from harness.node import BUILD, Node
-from harness.processes import gateway_of
+from harness.processes import descriptors_of, gateway_of
 from outside import Server, certify
 from setups import variant
 from support import APPS, KIB, MIB, OWN_MOUNTS, at_once, sure_through, wait_for, wait_for_log
@@ -147,7 +147,7 @@ def test_a_callers_links_cost_the_gateway_one_descriptor(host_setup, world):
     with host_setup.start(app_of("wide", services)) as node:
         for name in services:
             assert error_of(call(node, name)) == "EACCES"
-        held = [os.readlink(fd) for fd in Path(f"/proc/{gateway_of(node)}/fd").iterdir()]
+        held = list(descriptors_of(gateway_of(node)).values())
         assert held.count("anon_inode:[eventfd]") < 10
 
 

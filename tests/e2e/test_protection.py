@@ -1,6 +1,5 @@
 """What the gate and the domains keep from a function."""
 
-import os
 import re
 import struct
 import subprocess
@@ -8,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness.node import BUILD, ROOT, Node
+from harness.processes import memfds_of
 from setups import prebuilt
 from support import APPS, KIB, MIB, assert_stopped, constant, instance
 
@@ -167,8 +167,7 @@ def test_a_trusted_function_sees_its_pool():
 def pools_of(pid):
     maps = Path(f"/proc/{pid}/maps").read_text().splitlines()
     mapped = {int(line.split()[4]) for line in maps if "sure-pool" in line}
-    held = [fd for fd in Path(f"/proc/{pid}/fd").iterdir() if "sure-pool" in os.readlink(fd)]
-    return mapped | {fd.stat().st_ino for fd in held}
+    return mapped | {fd.stat().st_ino for fd in memfds_of(pid, "sure-pool")}
 
 
 @pytest.mark.parametrize("shared", [False, True])

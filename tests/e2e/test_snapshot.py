@@ -11,7 +11,7 @@ import pytest
 from blanks import BLANKS, blanks_of, ready_blanks
 from conftest import setups_where
 from harness.node import BUILD, ROOT, Node
-from harness.processes import end_instances
+from harness.processes import end_instances, memfds_of
 from setups import prebuilt
 from support import APPS, has_ended, instance, wait_for
 
@@ -35,11 +35,6 @@ def node(kvm_setup):
 def state_of_new_instance(node, path="/state"):
     end_instances(node)
     return json.loads(node.request(path).text)
-
-
-def memfds(node, name):
-    held = Path(f"/proc/{node.process.pid}/fd").iterdir()
-    return [fd for fd in held if os.path.realpath(fd).startswith(f"/memfd:{name}")]
 
 
 @pytest.mark.parametrize(("path", "marks"), [("/state", 3), ("/sparse/state", 1200)])
@@ -80,7 +75,7 @@ def test_without_snapshots_each_instance_runs_both_hooks(other_setup):
 
 
 def test_a_snapshot_is_sealed_and_does_not_grow_with_its_clones(node):
-    snapshots = memfds(node, "sure-snapshot")
+    snapshots = memfds_of(node.process.pid, "sure-snapshot")
     assert len(snapshots) == 2
     state_of_new_instance(node)
     before = [fd.stat().st_blocks for fd in snapshots]
@@ -98,7 +93,9 @@ def test_a_function_may_need_more_memory_than_a_blank_vm_has(node):
 
 
 def test_a_blank_vm_has_only_what_all_functions_share(node):
-    base, *templates = sorted((fd.read_bytes() for fd in memfds(node, "sure-template")), key=len)
+    base, *templates = sorted(
+        (fd.read_bytes() for fd in memfds_of(node.process.pid, "sure-template")), key=len
+    )
     assert len(templates) == 2
     assert all(template.startswith(base) for template in templates)
     assert any(b"open-sesame" in template for template in templates)

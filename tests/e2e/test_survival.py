@@ -208,6 +208,6 @@ def test_clients_that_give_up_cannot_fill_the_pool_through_a_busy_function(host_
                 client.sendall(head + bytes(32 * MIB))
                 time.sleep(0.05)
         node.request("/back/stats")
-        with pool_of(node, 0).open("rb") as pool:
+        with pool_of(node, "calls").open("rb") as pool:
             assert 100 < buffers_owned(pool.fileno()) <= 512
         os.kill(victim["pid"], signal.SIGKILL)

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 from harness.node import BUILD, PATIENCE
+from harness.processes import memfds_of
 from outside import certify
 from support import APPS, KIB, MIB, at_once, wait_for, wait_for_log
 
@@ -236,10 +237,9 @@ def test_body_that_changes_while_it_is_written(node):
         client.sendall(marker * (size // len(marker)))
         start = client.recv(KIB)
         changed = 0
-        for descriptor in Path(f"/proc/{node.process.pid}/fd").iterdir():
-            if "pool" in os.path.realpath(descriptor):
-                with descriptor.open("r+b", buffering=0) as pool:
-                    changed += overwrite(pool.fileno(), marker)
+        for descriptor in memfds_of(node.process.pid, "sure-pool"):
+            with descriptor.open("r+b", buffering=0) as pool:
+                changed += overwrite(pool.fileno(), marker)
         body = (start + read_to_end(client)).partition(b"\r\n\r\n")[2]
     assert changed and len(body) == size and body.startswith(marker) and body.endswith(b"changed!")
     assert gateway(node) == pid

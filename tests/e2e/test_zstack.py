@@ -90,7 +90,7 @@ def read_to_end(client):
 
 
 def buffers_in_use(node):
-    with pool_of(node, 0).open("rb") as pool:
+    with pool_of(node, "http").open("rb") as pool:
         return buffers_owned(pool.fileno())
 
 
