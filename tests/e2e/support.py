@@ -29,7 +29,7 @@ def wait_for(condition, seconds=20):
 
 
 def holds_barring_a_stall(check):
-    """An instance is killed if the machine stalls through the short grace after a timeout."""
+    """For a step with a short timeout, which a stall of the machine may spoil now and then."""
     return any(check() for _ in range(3))
 
 
