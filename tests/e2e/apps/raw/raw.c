@@ -72,11 +72,11 @@ static _Noreturn sure_msg *deaf(sure_msg *request)
                              .head = head,
                              .head_size = sizeof head,
                              .deadline = UINT64_MAX};
-    for (uint64_t count = 0;; count += count < COUNT ? 100 : 0) {
-        (**(void (**)(void *))number(request, "info"))((uint64_t[8]){(uint64_t)ops, 0, count});
+    /* Without a pause: its link looks crowded, and the agent's leave to go on soon runs out. */
+    void (*cross)(void *) = *(void (**)(void *))number(request, "info");
+    for (uint64_t count = 0;; count += count < COUNT ? 100 : 0)
         for (clock_t until = clock() + CLOCKS_PER_SEC / 50; clock() < until;)
-            continue;
-    }
+            cross((uint64_t[8]){(uint64_t)ops, 0, count});
 }
 
 /* As an instance's first request: opens a stream, takes the first pull, and never answers that. */
