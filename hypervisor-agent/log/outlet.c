@@ -2,6 +2,7 @@
 
 #include "abi/bounds.h"
 #include "app/text.h"
+#include "host/host.h"
 #include "host/thread.h"
 
 #include <errno.h>
@@ -26,9 +27,7 @@ static void *pass_on(void *unused)
 {
     static char bytes[64 * SURE_KIB];
     for (ssize_t size; (size = read(buffer[0], bytes, sizeof bytes)) > 0;)
-        for (ssize_t done = 0, put; done < size; done += put)
-            if ((put = write(real_stderr, bytes + done, size - done)) <= 0)
-                break;
+        host_write(real_stderr, bytes, size);
     return unused;
 }
 
