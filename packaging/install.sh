@@ -54,8 +54,8 @@ manual() {
     copy README.md share/doc/sure/README.md
     if [[ $ACTION == install ]]; then
         install -D -m 644 -t "$ROOT/share/doc/sure/docs" docs/*
-    else
-        rm -rf "$ROOT/share/doc/sure"
+    elif [[ -d $ROOT/share/doc/sure ]]; then
+        rmdir --ignore-fail-on-non-empty "$ROOT/share/doc/sure"
     fi
 }
 

@@ -93,11 +93,12 @@ def test_package_names_what_it_needs(deb):
 
 
 def test_uninstall_removes_its_own_files_only(tmp_path):
-    (tmp_path / "opt/bin").mkdir(parents=True)
-    (tmp_path / "opt/bin/other").touch()
+    for folder in ("opt/bin", "opt/share/doc/sure"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "other").touch()
     for target in ("install", "install", "uninstall"):
         make(target, f"DESTDIR={tmp_path}", "PREFIX=/opt")
-    assert [path.name for path in tmp_path.rglob("*") if not path.is_dir()] == ["other"]
+    assert [path.name for path in tmp_path.rglob("*") if not path.is_dir()] == ["other"] * 2
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
