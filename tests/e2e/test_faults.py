@@ -43,7 +43,10 @@ def monitor_of(node, function):
 
 def test_a_crash_is_a_502_with_its_reason_and_the_next_request_works(node):
     for path, reason in [
-        ("/wild?address=0x10", "/patient: last words\nsure: faults/patient crashed: it wrote"),
+        (
+            "/wild?address=0x10",
+            "faults/patient: last words\nsure: faults/patient crashed: it wrote",
+        ),
         ("/divide?a=1&b=0", "crashed: division by zero"),
         ("/trap", "crashed: invalid instruction"),
         ("/asserts", "Assertion `!request' failed"),
