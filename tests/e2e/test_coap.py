@@ -88,6 +88,8 @@ class Wire:
 
     def __init__(self, node, scheme="coap"):
         self.socket = socket.socket(type=socket.SOCK_DGRAM)
+        if scheme == "coaps":  # the port of a session that was never closed would get no answer
+            self.socket.bind(("127.0.0.2", 0))
         self.socket.settimeout(PATIENCE)
         self.socket.connect(("127.0.0.1", port_of(node, scheme)))
         self.close = self.socket.close
